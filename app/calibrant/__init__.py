@@ -1,0 +1,1 @@
+"""Calibrated probabilities, conformal sets and drift alarms in front of a decision model."""

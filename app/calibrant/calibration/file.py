@@ -1,0 +1,206 @@
+"""calibration.json: JevOss's keys, and what Calibrant adds under `calibrant`."""
+
+import json
+from collections.abc import Callable
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from calibrant.errors import Invalid, Problem
+from calibrant.stats.probes import BASIC_FEATURES
+from calibrant.wire.jsontext import dumps, plain
+from calibrant.wire.language import normal_tag
+from calibrant.wire.questions import TYPES
+
+FORMAT = 1
+MOST_PROBLEMS = 20
+
+
+def _jevoss_key(key: str) -> str:
+    kind, colon, language = key.strip().lower().partition(":")
+    tag = normal_tag(language)
+    if not ((kind in TYPES and (tag or not colon)) or (kind == "default" and not colon)):
+        raise ValueError("a key must be `default`, a type (choice, score, noul), or a type and a language (choice:de)")
+    return f"{kind}:{tag}" if tag else kind
+
+
+def _level(key: str) -> str:
+    try:
+        if 0 < float(key) < 1:
+            return str(float(key))
+    except ValueError:
+        pass
+    raise ValueError("a level must be a number above 0 and below 1, such as 0.9")
+
+
+def _ordered(sign: int, complaint: str) -> Callable[[dict[str, float]], dict[str, float]]:
+    def check(thresholds: dict[str, float]) -> dict[str, float]:
+        for low, high in pairwise(sorted(thresholds, key=float)):
+            if sign * (thresholds[high] - thresholds[low]) < 0:
+                raise ValueError(f"the threshold {complaint} between levels {low} and {high}; fit the file again")
+        return thresholds
+
+    return check
+
+
+Text = Annotated[str, AfterValidator(plain)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=-1e12, le=1e12)]
+Positive = Annotated[float, Field(ge=1e-30, le=1e12)]
+Count = Annotated[int, Field(ge=0, le=10**15)]
+Key = Annotated[str, AfterValidator(_jevoss_key)]
+Thresholds = dict[Annotated[str, AfterValidator(_level)], Share]
+Rising = Annotated[Thresholds, AfterValidator(_ordered(1, "falls as the level rises,"))]
+Falling = Annotated[Thresholds, AfterValidator(_ordered(-1, "rises with the level"))]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+
+
+class ScalingSpec(_Part):
+    """The terms and weights of a fitted scaling."""
+
+    floors: list[Positive] = Field(min_length=1, max_length=16)
+    lead: bool = False
+    confusion: list[list[Positive]] | None = None
+    bias: list[Weight] | None = None
+    weights: list[Weight]
+    reorder: bool = False
+
+    @property
+    def width(self) -> int | None:
+        """The number of options that it is tied to, if any."""
+        return len(self.confusion or self.bias or []) or None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        terms = len(self.floors) + 2 * self.lead + (self.confusion is not None) + (self.bias is not None)
+        rows = [row for row in (self.confusion, self.bias, *(self.confusion or ())) if row is not None]
+        if len(self.weights) != terms or any(len(row) != self.width for row in rows):
+            raise ValueError("the weights, confusion and bias do not match in size; fit the file again")
+        if min(self.weights[: len(self.floors)]) < 0:
+            raise ValueError("a floor's weight is negative; fit the file again")
+        return self
+
+
+class Reference(_Part):
+    """What traffic looked like: counts by signal and category, from `size` independent answers."""
+
+    size: Count = Field(ge=1)
+    edges: list[Share] = Field(default=[], description="Where the confidence categories divide")
+    counts: dict[Literal["confidence", "choice", "language", "model"], dict[Text, Annotated[Count, Field(ge=1)]]]
+
+
+class GroupSpec(_Part):
+    name: Text = Field(min_length=1, max_length=400)
+    model: Text
+    scope: Literal["question_language", "question", "pooled"]
+    serves: dict[str, list[str]] = Field(description="Languages by question key, or by type for new questions")
+    labels: Count
+    items: Count
+    scaling: ScalingSpec
+    coverage: Falling = Field(description="By level, the least plausibility that is in the set")
+    max_error: Falling = Field(description="By level, the least top probability that is automated")
+    reference: Reference
+
+
+class ProbeSpec(_Part):
+    """A linear predictor of an answer's error. `source` is the embedder or the layer behind `rich`."""
+
+    features: Literal["basic", "text", "activations"]
+    source: Text | None = None
+    intercept: Weight
+    basic: list[Weight] = Field(min_length=len(BASIC_FEATURES), max_length=len(BASIC_FEATURES))
+    rich: list[Weight] = []
+    edges: dict[Literal["high", "moderately_high", "medium"], Share] = Field(
+        description="The highest predicted error in each bucket that was earned"
+    )
+
+
+class ModelSpec(_Part):
+    fallbacks: dict[str, ScalingSpec] = Field(description="By type, for answers that no group serves")
+    probes: list[ProbeSpec] = Field(description="Best first; the first whose features are at hand is used")
+
+
+class FittedSpec(_Part):
+    format: Literal[1]
+    decision_grade: Share
+    models: dict[Text, ModelSpec]
+    groups: list[GroupSpec]
+    reference: Reference
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_format(cls, value: Any) -> Any:
+        if isinstance(value, dict) and type(found := value.get("format")) is int and found > FORMAT:
+            raise ValueError(f"the file has format {found} and this Calibrant reads format {FORMAT}; upgrade Calibrant")
+        return value
+
+    @model_validator(mode="after")
+    def _groups_agree(self) -> Self:
+        if len({group.name for group in self.groups}) < len(self.groups):
+            raise ValueError("two groups share a name; fit the file again")
+        if any(group.model not in self.models for group in self.groups):
+            raise ValueError("a group's model is missing from `models`; fit the file again")
+        return self
+
+
+class CalibrationFile(_Part):
+    """A JevOss calibration.json. Other keys are kept and not read."""
+
+    model_config = ConfigDict(extra="allow")
+
+    temperatures: dict[Key, Annotated[float, Field(gt=0), Field(ge=1e-6, le=1e12)]] = Field(min_length=1)
+    conformal: dict[Key, Rising] = {}
+    fitted_on: Count | None = None
+    min_group: Count | None = None
+    calibrant: FittedSpec | None = None
+
+    @field_validator("temperatures", "conformal", mode="wrap")
+    @classmethod
+    def _keys_differ(cls, given: Any, read: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        if len(keyed := read(given)) < len(given):
+            raise ValueError("two keys differ only in case or spacing; keep one of them")
+        return keyed
+
+    def to_bytes(self) -> bytes:
+        return dumps(self.model_dump(exclude_none=True)) + b"\n"
+
+
+def read_file(content: bytes) -> CalibrationFile:
+    """Parse and check a file, naming the place of each thing that is wrong."""
+    try:
+        fields = json.loads(content, object_pairs_hook=_without_repeats)
+    except UnicodeDecodeError:
+        raise Invalid.at((), "the calibration is not UTF-8 text; save it as UTF-8, uncompressed") from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid.at((), f"the calibration is not valid JSON ({error}); correct it or fit it again") from None
+    if not isinstance(fields, dict):
+        raise Invalid.at((), "a calibration is one JSON object with `temperatures`")
+    known = list(CalibrationFile.model_fields)
+    problems = [
+        Problem((key,), f"unknown key; did you mean `{meant[0]}`?")
+        for key in fields
+        if key not in known and (meant := get_close_matches(key[:40].strip().lower(), known, 1, 0.82))
+    ]
+    try:
+        file = CalibrationFile.model_validate(fields)
+    except ValidationError as error:
+        for each in error.errors()[:MOST_PROBLEMS]:
+            place = tuple(part for part in each["loc"] if part != "[key]")
+            problems.append(Problem(place, each["msg"].removeprefix("Value error, ")))
+    if problems:
+        raise Invalid(problems[:MOST_PROBLEMS])
+    return file
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {key!r} stands twice in one object")
+        fields[key] = value
+    return fields

@@ -1,0 +1,40 @@
+"""Summarise traffic as the reference that drift is measured from."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from calibrant.calibration.file import Reference
+from calibrant.wire.jsontext import plain
+
+Signal: TypeAlias = Literal["confidence", "choice", "language", "model"]
+
+OTHER = "(other)"
+# Few categories keep the reference's own sampling error small.
+_CONFIDENCE_BANDS = 4
+_MOST_CATEGORIES = 100
+
+
+def summarise(signals: Mapping[Signal, Sequence[Any]], size: int) -> Reference:
+    """`confidence` holds raw top probabilities, and the other signals hold names."""
+    edges: list[float] = []
+    if "confidence" in signals:
+        quantiles = np.quantile(signals["confidence"], np.arange(1, _CONFIDENCE_BANDS) / _CONFIDENCE_BANDS)
+        edges = np.unique(np.clip(quantiles - 1e-9, 0, 1)).tolist()
+    counts = {}
+    for signal, values in signals.items():
+        counted = Counter(categories(signal, values, edges))
+        ranked = sorted(counted, key=lambda name: (-counted[name], name))
+        counts[signal] = {name: counted[name] for name in ranked[:_MOST_CATEGORIES]}
+        if rest := sum(counted[name] for name in ranked[_MOST_CATEGORIES:]):
+            counts[signal][OTHER] = counts[signal].get(OTHER, 0) + rest
+    return Reference(size=size, edges=edges, counts=counts)
+
+
+def categories(signal: Signal, values: Sequence[Any], edges: list[float]) -> list[str]:
+    if signal == "confidence":
+        return list(map(str, np.searchsorted(edges, values).tolist()))
+    names = {value: plain(value[:100]) for value in set(values)}
+    return [names[value] for value in values]

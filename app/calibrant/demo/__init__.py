@@ -1,0 +1,1 @@
+"""The toy model and its traffic."""

@@ -1,0 +1,1 @@
+"""Labelled answers in, a calibration out. No I/O."""

@@ -1,0 +1,1 @@
+"""One decision: read, forward, calibrate, log, answer."""

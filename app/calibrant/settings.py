@@ -1,0 +1,110 @@
+"""Every setting. Each is read from the environment as CALIBRANT_<NAME>."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from calibrant.errors import Invalid, Problem
+
+MIB = 1 << 20
+ENV_PREFIX = "CALIBRANT_"
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment or parts.port == 0:
+        raise ValueError("must be the model's base URL with no query, such as https://api.typesafe.ai")
+    if parts.username is not None:
+        raise ValueError("must hold no credentials; put the key in CALIBRANT_UPSTREAM_API_KEY")
+    return parts.geturl().rstrip("/").removesuffix("/v1/systemone")
+
+
+class _Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+
+
+class Limits(_Environment):
+    max_request_bytes: PositiveInt = 16 * MIB
+    max_reply_bytes: PositiveInt = 16 * MIB
+    max_upload_bytes: PositiveInt = 64 * MIB
+    max_nesting: int = Field(default=128, ge=1, le=200)
+    max_questions: PositiveInt = 1000
+    max_options: PositiveInt = 1000
+    max_requests_in_flight: PositiveInt = 2048
+    max_bytes_in_flight: PositiveInt = 256 * MIB
+    max_spool_bytes: PositiveInt = 1024 * MIB
+    read_timeout: PositiveFloat = 30
+
+
+class Storage(_Environment):
+    """Where the log is."""
+
+    data_dir: Path = Path("calibrant-data")
+    database_url: SecretStr | None = None
+
+    @property
+    def url(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.data_dir.resolve() / 'calibrant.db'}"
+
+
+class Model(Limits):
+    """How to reach the decision model."""
+
+    upstream: Annotated[str, AfterValidator(_base_url)]
+    upstream_api_key: SecretStr | None = None
+    upstream_timeout: float = Field(default=120, gt=0, le=86_400)
+
+
+class Settings(Model, Storage):
+    """All that the service needs."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=1, le=65535)
+    workers: PositiveInt = 1
+    calibration: Path | None = None
+    log_state: bool = False
+    log_activations: bool = False
+    audit_rate: float = Field(default=0.05, ge=0, le=1)
+    embedder: str | None = None
+    admin_token: SecretStr | None = None
+    label_token: SecretStr | None = None
+    api_keys: SecretStr | None = None
+
+    @property
+    def caller_keys(self) -> list[str]:
+        return self.api_keys.get_secret_value().replace(",", " ").split() if self.api_keys else []
+
+    @model_validator(mode="after")
+    def _keep_doors_shut(self) -> Self:
+        if self.upstream_api_key and not self.caller_keys:
+            raise ValueError(
+                "CALIBRANT_UPSTREAM_API_KEY is set, so any caller could spend it; "
+                "list the callers' own keys in CALIBRANT_API_KEYS, separated by commas"
+            )
+        if self.url.startswith("postgres") and not self.admin_token:
+            raise ValueError("with PostgreSQL, set CALIBRANT_ADMIN_TOKEN, so that every replica accepts the same token")
+        return self
+
+
+Loaded = TypeVar("Loaded", bound=_Environment)
+
+
+def load(kind: type[Loaded], **flags: Any) -> Loaded:
+    """Read settings from the environment, with the flags that were given on top."""
+    try:
+        return kind(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        problems = []
+        for each in error.errors():
+            names = [
+                f"{f'--{name} or '.replace('_', '-') if name in flags else ''}{ENV_PREFIX}{name.upper()}"
+                for name in map(str, each["loc"])
+            ]
+            message = "must be set" if each["type"] == "missing" else each["msg"].removeprefix("Value error, ")
+            problems.append(Problem(tuple(names), message))
+        raise Invalid(problems) from None

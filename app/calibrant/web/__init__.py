@@ -1,0 +1,1 @@
+"""Routes, authentication and the dashboard: HTTP only."""

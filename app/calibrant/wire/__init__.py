@@ -1,0 +1,1 @@
+"""The shapes of the decision API, rows and labels."""

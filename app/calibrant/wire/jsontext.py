@@ -1,0 +1,64 @@
+"""JSON that keeps every value: orjson, and the standard library for the rare text that orjson would alter."""
+
+import json
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+
+Json: TypeAlias = dict[str, Any]
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_BEYOND_64_BITS = b"0" * 19
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def loads(text: bytes) -> Any:
+    """Parse JSON with long integers and lone surrogates intact. Raises ValueError."""
+    if not _has_long_integer(text):
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            pass
+    try:
+        return json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def dumps(value: Any, *, sort: bool = False) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else None)
+    except TypeError:
+        return json.dumps(value, sort_keys=sort, separators=(",", ":")).encode()
+
+
+def nests_deeper(text: bytes, limit: int) -> bool:
+    """Whether brackets nest past `limit`, found without building any value."""
+    if text.count(b"{") + text.count(b"[") <= limit:
+        return False
+    marks = np.frombuffer(text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
+    # Bit 1 is set in both opening brackets and in neither closing one.
+    return bool(np.cumsum((brackets & 2).view(np.int8) - 1, dtype=np.int32).max(initial=0) > limit)
+
+
+def plain(text: str) -> str:
+    """Text that any database, terminal or page can hold: NUL and lone surrogates are spelt as escapes."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
+def _has_long_integer(text: bytes) -> bool:
+    zeroed = text.translate(_DIGITS_TO_ZERO)
+    # Long fractions are common in probabilities, and orjson reads them correctly.
+    return _BEYOND_64_BITS in zeroed and _BEYOND_64_BITS in zeroed.replace(b"." + b"0" * 18, b".")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number

@@ -1,0 +1,70 @@
+"""Language tags, and detection from a state's text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from py3langid.langid import MODEL_FILE, RAW_FLOOR, LanguageIdentifier
+
+UNDETERMINED = "und"
+# Among all of py3langid's languages, short texts scatter; among too few, other languages are forced into them.
+COMMON = (
+    *("ar", "cs", "de", "el", "en", "es", "fa", "fr", "he", "hi", "id", "it"),
+    *("ja", "ko", "nl", "pl", "pt", "ru", "sv", "th", "tr", "uk", "vi", "zh"),
+)
+_PREFIX = 160
+_MOST_VALUES = 200
+_TAG = re.compile(r"[a-z]{2,16}(-[a-z0-9]{1,8}){0,4}")
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+def normal_tag(value: object) -> str | None:
+    """`de_DE` gives `de-de`; what is no tag gives None."""
+    if not isinstance(value, str):
+        return None
+    tag = value.strip().lower().replace("_", "-")
+    return tag if _TAG.fullmatch(tag) else None
+
+
+def fallbacks(tag: str) -> list[str]:
+    """`zh-hant-tw`, then `zh-hant`, then `zh`."""
+    parts = tag.split("-")
+    return ["-".join(parts[:length]) for length in range(len(parts), 0, -1)]
+
+
+def texts(state: Any) -> Iterator[str]:
+    """The first strings among a state's values, in order."""
+    pending = [iter((state,))]
+    for _ in range(_MOST_VALUES):
+        if not pending:
+            return
+        value = next(pending[-1], ...)
+        if value is ...:
+            pending.pop()
+        elif isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            pending.append(iter(value.values() if isinstance(value, dict) else value))
+
+
+def detect(state: Any) -> str:
+    """The language of a state. In a structured one the longest text speaks first: the rest is mostly ids."""
+    if not isinstance(state, str):
+        state = " ".join(text[: 4 * _PREFIX] for text in sorted(texts(state), key=len, reverse=True))
+    if not (letter := _LETTER.search(state, 0, 4096)):
+        return UNDETERMINED
+    language, score = identifier().classify(state[letter.start() : letter.start() + _PREFIX])
+    return str(language) if score > RAW_FLOOR else UNDETERMINED
+
+
+@cache
+def identifier() -> LanguageIdentifier:
+    """The detector, rebuilt so that the weights of other languages are freed."""
+    full = LanguageIdentifier.from_model_file(MODEL_FILE)
+    full.set_languages(COMMON)
+    weights = np.ascontiguousarray(full.nb_ptc, dtype=np.float32)
+    return LanguageIdentifier(
+        weights, full.nb_pc, full.nb_classes, full.tk_nextmove, full.tk_output, tk_row=full.tk_row
+    )
