@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -106,22 +105,19 @@ def _promise(
     question, raw, raw_top = answer
     scaling, group, note = route
     scaled, probabilities, top = np.array(raw, np.float64), None, raw_top
+    belief = scaled
     if scaling:
-        scaled = scaling(scaled, top)
+        scaled, belief = scaling(scaled, top)
         probabilities = scaled.tolist()
-        if route.reorders and probabilities[top] < max(probabilities):
+        if scaling.reorder and probabilities[top] < max(probabilities):
             top = int(scaled.argmax())
         write_answer(body, question, probabilities, top)
     members = covered = automate = bounded = None
     if coverage:
         found = group.coverage.at_least(coverage) if group else None
-        if group and found:
-            covered, threshold = found
-            levels = group.ordered(question.levels)
-            plausible = plausibility(scaled, levels).tolist() if levels else probabilities
-        else:
-            threshold, plausible, note = 0, None, note or "level_not_fitted"
-        members = _members(body, question, probabilities or raw, plausible or raw, threshold, top)
+        covered, threshold = found or (None, 0.0)
+        note = note or (None if found else "level_not_fitted")
+        members = _members(body, question, belief, group.ordered(question.levels) if group else 0, threshold, top)
         body["set"], body["coverage"] = [question.options[at] for at in members], covered
     if max_error:
         found = group.max_error.at_most(max_error) if group else None
@@ -137,15 +133,16 @@ def _promise(
     return served, scaled
 
 
-def _members(
-    body: Json, question: Question, probabilities: list[float], plausible: list[float], threshold: float, top: int
-) -> list[int]:
+def _members(body: Json, question: Question, belief: Floats, levels: int, threshold: float, top: int) -> list[int]:
     """The set, most probable first. Options that tie keep the upstream's order."""
-    listed: Any = body.get("probabilities")
-    whole = question.type != "noul" and len(listed) == len(plausible)
-    order = map(question.index.__getitem__, listed) if whole else range(len(plausible))
-    others = [at for at in order if plausible[at] >= threshold and at != top]
-    others.sort(key=probabilities.__getitem__, reverse=True)
+    believed = belief.tolist()
+    plausible = plausibility(belief, levels).tolist() if levels else believed
+    others = [at for at, value in enumerate(plausible) if value >= threshold and at != top]
+    if len(others) > 1:
+        if len(set(map(believed.__getitem__, others))) < len(others):
+            listed = {option: place for place, option in enumerate(body["probabilities"])}
+            others.sort(key=lambda at: listed.get(question.options[at], len(listed)))
+        others.sort(key=believed.__getitem__, reverse=True)
     return [top, *others]
 
 

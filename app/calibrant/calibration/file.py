@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from difflib import get_close_matches
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -14,7 +14,7 @@ from calibrant.wire.jsontext import dumps, plain
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import TYPES
 
-FORMAT = 1
+FORMAT: Final = 1
 MOST_PROBLEMS = 20
 
 

@@ -49,10 +49,6 @@ class Route(NamedTuple):
     group: Group | None = None
     note: Note | None = None
 
-    @property
-    def reorders(self) -> bool:
-        return isinstance(self.scaling, Scaling) and self.scaling.reorder
-
 
 def scaling_from(spec: ScalingSpec) -> Scaling:
     confusion, bias = (None if part is None else np.array(part) for part in (spec.confusion, spec.bias))

@@ -12,35 +12,35 @@ import numpy as np
 from calibrant.stats.arrays import Bools, Floats, Ints, pick
 
 
-def plausibility(probabilities: Floats, levels: int) -> Floats:
-    """The probabilities (…, k), with dips among the first `levels` filled in so that a set of levels is a run."""
+def plausibility(belief: Floats, levels: int) -> Floats:
+    """The belief (…, k), with dips among the first `levels` filled in so that a set of levels is a run."""
     if levels < 3:
-        return probabilities
-    filled = probabilities.copy()
+        return belief
+    filled = belief.copy()
     ordered = filled[..., :levels]
     rising = np.maximum.accumulate(ordered, axis=-1)
     np.minimum(rising, np.maximum.accumulate(ordered[..., ::-1], axis=-1)[..., ::-1], out=ordered)
     return filled
 
 
-def scores(probabilities: Floats, levels: int, top: Ints, gold: Ints) -> Floats:
+def scores(belief: Floats, levels: int, top: Ints, gold: Ints) -> Floats:
     """The highest threshold (n,) at which each answer's set still holds the truth."""
-    return np.where(top == gold, 1.0, pick(plausibility(probabilities, levels), gold))
+    return np.where(top == gold, 1.0, pick(plausibility(belief, levels), gold))
 
 
-def members(probabilities: Floats, levels: int, top: Ints, threshold: Floats) -> Bools:
+def members(belief: Floats, levels: int, top: Ints, threshold: Floats) -> Bools:
     """The sets (n, k) for one threshold (n,) each."""
-    inside = plausibility(probabilities, levels) >= threshold[:, None]
+    inside = plausibility(belief, levels) >= threshold[:, None]
     inside[np.arange(len(top)), top] = True
     return inside
 
 
-def rank(level: float, count: int, weight: Fraction = Fraction(1)) -> int:
-    """How many of `count` sampled answers must be covered, when the next item brings `weight` answers.
+def rank(level: float, count: int, size: Fraction = Fraction(1), clump: Fraction = Fraction(1)) -> int:
+    """How many of `count` sampled answers must be covered, if the next item brings `size` and misses `clump` of them.
 
     In exact arithmetic: in floats, ceil(100 * 0.55) is 56. A rank above `count` means too small a sample.
     """
-    return math.ceil(Fraction(str(level)) * (count + weight))
+    return math.ceil(Fraction(str(level)) * (count + size) - size + clump)
 
 
 def labels_needed(level: float) -> int:
@@ -52,11 +52,14 @@ def labels_needed(level: float) -> int:
 def thresholds(sampled: Floats, items: Ints, levels: Iterable[float]) -> dict[float, float]:
     """A threshold for each level that the scores (n,) support.
 
-    Answers of one item may be copies of each other, so a new item weighs as much as a typical one in the sample
-    (after Lee, Barber and Willett, 2023). With one answer an item, this is the usual rank.
+    Answers of one item tend to miss together, so room is left for a whole clump of misses, as large as the clumps of
+    wrong answers in the sample. With one answer an item this is the usual rank, and with identical copies it is the
+    rank among items (Lee, Barber and Willett, 2023).
     """
-    sizes = np.unique(items, return_counts=True)[1]
-    weight = Fraction(int(sizes @ sizes), len(items))
+    sizes, clumps = (np.unique(each, return_counts=True)[1] for each in (items, items[sampled < 1]))
+    size = Fraction(int(sizes @ sizes), len(items))
+    # One imaginary item that misses whole keeps a sample with few errors on the safe side.
+    clump = (int(clumps @ clumps) + size * size) / (int(clumps.sum()) + size)
     falling = np.sort(sampled)[::-1]
-    ranks = {level: rank(level, len(falling), weight) for level in levels}
-    return {level: float(falling[at - 1]) for level, at in ranks.items() if at <= len(falling)}
+    ranks = {level: rank(level, len(falling), size, clump) for level in levels}
+    return {level: float(falling[max(at, 1) - 1]) for level, at in ranks.items() if at <= len(falling)}

@@ -1,13 +1,19 @@
 """Fit the weights of a softmax over options: a conditional logit, by Newton's method with lower bounds."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import nnls
 
-from calibrant.stats.arrays import Floats, Ints, softmax
+from calibrant.stats.arrays import Floats, Ints
 
-_CONVERGED = 1e-3
+# A fit ends with a step that gains fewer nats than this. Half a nat is far below the sampling noise.
+_CONVERGED = 0.01
+_CLOSE_ENOUGH = 0.5
+_MOST_STEPS = 60
+
+Curvature: TypeAlias = tuple[float, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Design:
     truth: Floats
     widths: Ints
 
-    def curvature(self, weights: Floats) -> tuple[float, Floats, Floats]:
+    def curvature(self, weights: Floats) -> Curvature:
         """The summed negative log-likelihood, its gradient (d,) and its Hessian (d, d)."""
         starts = np.cumsum(self.widths) - self.widths
         logits = weights @ self.terms
@@ -41,23 +47,35 @@ class Prior:
     lowest: Floats
 
 
-def fit_weights(parts: list[Design], prior: Prior, start: Floats, steps: int = 40) -> Floats:
-    """The most probable weights given all the parts, after at most `steps` passes over them."""
+def cross_fit(folds: list[Design], prior: Prior) -> tuple[Floats, list[Floats]]:
+    """The most probable weights given all the folds, and given all but each one."""
+    weights = _fit(folds, prior, prior.centre, _CONVERGED)
+    shared = [fold.curvature(weights) for fold in folds]
+    without = [
+        _fit(folds[:at] + folds[at + 1 :], prior, weights, _CLOSE_ENOUGH, shared[:at] + shared[at + 1 :])
+        for at in range(len(folds))
+    ]
+    return weights, without
+
+
+def _fit(
+    folds: list[Design], prior: Prior, start: Floats, tolerance: float, at_start: list[Curvature] | None = None
+) -> Floats:
     weights = accepted = start
     best = np.inf
-    for _ in range(steps):
+    for _ in range(_MOST_STEPS):
         offset = weights - prior.centre
         loss, gradient = prior.precision @ offset**2 / 2, prior.precision * offset
         hessian = np.diag(prior.precision)
-        for part in parts:
-            more = part.curvature(weights)
+        for more in at_start or [fold.curvature(weights) for fold in folds]:
             loss, gradient, hessian = loss + more[0], gradient + more[1], hessian + more[2]
+        at_start = None
         if loss > best:
             weights = accepted + (weights - accepted) / 4
             continue
         accepted, best = weights, loss
         weights = _bounded_step(weights, gradient, hessian, prior.lowest)
-        if gradient @ (accepted - weights) < _CONVERGED:
+        if gradient @ (accepted - weights) < tolerance:
             break
     return weights
 
@@ -69,14 +87,13 @@ def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats, lowest: Fl
     return lowest + nnls(root.T, target, maxiter=200)[0]
 
 
-def fit_bias(logits: Floats, truth: Floats, steps: int = 6) -> Floats:
-    """A shift (k,) for `logits` (n, k) that brings each option's expected count towards its true one.
+def fit_bias(probabilities: Floats, truth: Floats, steps: int = 12) -> Floats:
+    """A shift (k,) for the logits of `probabilities` (n, k) that brings each option's expected count towards its true one.
 
     Iterative scaling, with one imaginary answer on both sides to shrink rare options towards no shift.
     """
     observed = truth.sum(axis=0) + 1
-    odds = softmax(logits)
-    factor = np.ones(logits.shape[1])
+    factor = np.ones(len(observed))
     for _ in range(steps):
-        factor = observed / ((1 / (odds @ factor)) @ odds + 1)
+        factor = observed / ((1 / (probabilities @ factor)) @ probabilities + 1)
     return np.log(factor)

@@ -1,13 +1,21 @@
 """Turn raw probabilities into calibrated ones. Options lie on the last axis, for one answer or for many."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.stats.arrays import TINY, Floats, Ints, normalised, softmax
 
-# How far, in logits, an option that would overtake the top one is held below it.
-_RUNNER_UP_GAP = 1e-6
+# An option that would overtake the top one is held at this share of it.
+_JUST_BELOW = 1 - 1e-6
+
+
+class Scaled(NamedTuple):
+    """`belief` is what the scaling would say if the top option were free to change. Sets are drawn from it."""
+
+    probabilities: Floats
+    belief: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +23,11 @@ class Temperature:
     """JevOss's scaling: softmax(log(max(p, 1e-12)) / T)."""
 
     value: float
+    reorder = False
 
-    def __call__(self, raw: Floats, top: Ints | int) -> Floats:
-        return softmax(np.log(np.maximum(raw, TINY)) / self.value)
+    def __call__(self, raw: Floats, top: Ints | int) -> Scaled:
+        probabilities = softmax(np.log(np.maximum(raw, TINY)) / self.value)
+        return Scaled(probabilities, probabilities)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,14 +74,29 @@ class Scaling:
     weights: Floats
     reorder: bool = False
 
-    def __call__(self, raw: Floats, top: Ints | int) -> Floats:
+    def __call__(self, raw: Floats, top: Ints | int) -> Scaled:
         is_top = one_hot(top, raw.shape[-1])
         terms = self.terms(normalised(raw), is_top)
-        logits = (self.weights @ terms.reshape(len(terms), -1)).reshape(raw.shape)
-        if not self.reorder and self.terms.count > len(self.terms.floors):
-            ceiling = np.add.reduce(logits * is_top, axis=-1, keepdims=True)
-            logits = np.minimum(logits, ceiling - _RUNNER_UP_GAP) + _RUNNER_UP_GAP * is_top
-        return softmax(logits)
+        belief = softmax((self.weights @ terms.reshape(len(terms), -1)).reshape(raw.shape))
+        return Scaled(belief if self.reorder else _kept_on_top(belief, is_top), belief)
+
+
+def _kept_on_top(belief: Floats, is_top: Floats) -> Floats:
+    """Leave the top option its probability, which users act on, and spread what exceeds it over the other options.
+
+    The top option cannot have less than an even share.
+    """
+    on_top = np.vecdot(belief, is_top)[..., None]
+    overtaken = np.maximum.reduce(belief, axis=-1, keepdims=True) > on_top
+    if not overtaken.any():
+        return belief
+    width = belief.shape[-1]
+    on_top = np.maximum(on_top, 1 / (width * _JUST_BELOW))
+    cap, others = on_top * _JUST_BELOW, np.maximum(belief, 1e-200) * (1 - is_top)
+    # With the m largest at the cap, the rest are stretched to fill what is left. The right m stretches furthest.
+    uncapped = np.cumsum(np.sort(others, axis=-1), axis=-1)[..., 1:]
+    stretch = np.maximum.reduce((1 - on_top - cap * np.arange(width - 2, -1, -1)) / uncapped, axis=-1, keepdims=True)
+    return np.where(overtaken, np.minimum(others * stretch, cap) + on_top * is_top, belief)
 
 
 def leaning(probabilities: Floats) -> Floats:

@@ -1,0 +1,190 @@
+"""Labelled answers in columns, compact enough for millions."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from calibrant.calibration.trust import text_for
+from calibrant.stats.arrays import Bools, Floats, Ints, normalised, positions_by
+from calibrant.stats.metrics import Losses
+from calibrant.stats.scaling import one_hot
+from calibrant.wire.labelled import LabelledAnswer
+from calibrant.wire.questions import Question
+from calibrant.wire.served import Served
+
+_BLOCK_CELLS = 250_000
+_COLUMNS = (
+    *("question", "model", "language", "item", "row", "top", "gold", "random", "state_length"),
+    *("raw_at", "dist_at", "served_at", "detail_at"),
+)
+_ABSENT = -1
+
+
+class Detail(NamedTuple):
+    """What only some answers carry."""
+
+    loss: float | None = None
+    sources: dict[str, int] | None = None
+    text: str | None = None
+    activations: dict[str, np.ndarray[Any, np.dtype[np.float32]]] | None = None
+    served: Served | None = None
+    calibration: int | None = None
+
+
+_NO_DETAIL = Detail()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Answers of one shape. `at` (n,) are their positions in the sample; `raw` (n, k) is as the upstream gave it."""
+
+    sample: "Sample"
+    at: Ints
+    width: int
+    levels: int
+
+    @cached_property
+    def raw(self) -> Floats:
+        return self._cells(self.sample.table["raw_at"][self.at])
+
+    @property
+    def served(self) -> Floats:
+        """What the log says was served."""
+        return normalised(self._cells(self.sample.table["served_at"][self.at]))
+
+    @cached_property
+    def top(self) -> Ints:
+        return self.sample.top[self.at]
+
+    @cached_property
+    def gold(self) -> Ints:
+        return self.sample.gold[self.at]
+
+    @cached_property
+    def soft(self) -> Bools:
+        soft: Bools = self.sample.table["dist_at"][self.at] != _ABSENT
+        return soft
+
+    @cached_property
+    def truth(self) -> Floats:
+        truth = one_hot(self.gold, self.width)
+        truth[self.soft] = self._cells(self.sample.table["dist_at"][self.at[self.soft]])
+        return truth
+
+    def losses(self, probabilities: Floats, top: Ints) -> Losses:
+        return Losses.of(probabilities, top, self.gold, self.truth, self.soft)
+
+    def _cells(self, starts: Ints) -> Floats:
+        return self.sample.cells[starts[:, None] + np.arange(self.width)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`question`, `model` and `language` hold positions in the sorted lists; `item` and `row` hold hashes."""
+
+    questions: list[Question]
+    names: list[str]
+    models: list[str]
+    languages: list[str]
+    shapes: Ints
+    table: dict[str, Ints]
+    cells: Floats
+    _details: list[Detail]
+
+    def __len__(self) -> int:
+        return len(self.table["item"])
+
+    def __getattr__(self, column: str) -> Ints:
+        if column not in _COLUMNS:
+            raise AttributeError(column)
+        return self.table[column]
+
+    @cached_property
+    def items(self) -> int:
+        return len(np.unique(self.item))
+
+    @property
+    def details(self) -> list[Detail]:
+        return [self._details[at] for at in self.table["detail_at"].tolist()]
+
+    def take(self, at: Ints | Bools | slice) -> Self:
+        return replace(self, table={name: column[at] for name, column in self.table.items()})
+
+    def shuffled(self) -> Self:
+        """In an order that is as good as random, keeps each item together, and ignores the order of the input."""
+        ties = self.raw_confidence(), self.top, self.gold, self.model, self.language, self.question
+        return self.take(np.lexsort((*ties, self.item)))
+
+    def raw_confidence(self) -> Floats:
+        return self.cells[self.table["raw_at"] + self.top]
+
+    def blocks(self, *apart: Ints) -> Iterator[Block]:
+        """Blocks of bounded size, each with one shape and one value of every code in `apart`."""
+        widths, levels = self.shapes[self.question].T
+        for at in positions_by(widths, levels, *apart):
+            width = int(widths[at[0]])
+            step = max(1, _BLOCK_CELLS // width)
+            for start in range(0, len(at), step):
+                yield Block(self, at[start : start + step], width, int(levels[at[0]]))
+
+
+def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample:
+    """Gather answers, keeping the text that an embedder would read if `texts` is set."""
+    questions: dict[str, tuple[int, Question, str]] = {}
+    models: dict[str, int] = {}
+    languages: dict[str, int] = {}
+    numbers, cells, details = array("q"), array("d"), [_NO_DETAIL]
+
+    def keep(values: list[float] | None, otherwise: int) -> int:
+        if values is None:
+            return otherwise
+        cells.fromlist(values)
+        return len(cells) - len(values)
+
+    for each in answers:
+        (question, raw, top), truth, served = each.answer, each.truth, each.served
+        code, _, name = questions.setdefault(question.key, (len(questions), question, each.name))
+        if each.name < name:
+            questions[question.key] = code, question, each.name
+        detail = Detail(
+            truth.loss,
+            truth.sources,
+            text_for(each.state, question) if texts and each.state is not None else None,
+            {layer: np.array(values, np.float32) for layer, values in each.activations.items()}
+            if each.activations
+            else None,
+            served and served._replace(raw=[], probabilities=None, activations=None),
+            each.calibration,
+        )
+        if has_detail := detail != _NO_DETAIL:
+            details.append(detail)
+        raw_at = keep(raw, _ABSENT)
+        numbers.extend(
+            (
+                *(code, models.setdefault(each.model, len(models)), languages.setdefault(each.language, len(languages))),
+                *(_hash(each.item), _hash(each.row), top, truth.gold, truth.random, each.state_length, raw_at),
+                keep(truth.dist, _ABSENT),
+                keep(served.probabilities if served else None, raw_at),
+                len(details) - 1 if has_detail else 0,
+            )
+        )
+    table = dict(zip(_COLUMNS, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)).T.copy(), strict=True))
+    ranked = sorted(questions.values(), key=lambda each: (each[2], each[1].key))
+    first_seen = {
+        "question": [each[0] for each in ranked],
+        "model": [models[name] for name in sorted(models)],
+        "language": [languages[name] for name in sorted(languages)],
+    }
+    table |= {column: np.argsort(codes)[table[column]] for column, codes in first_seen.items()}
+    shapes = np.array([(len(each[1].options), each[1].levels) for each in ranked], np.int64).reshape(-1, 2)
+    asked, names = [each[1] for each in ranked], [each[2] for each in ranked]
+    return Sample(asked, names, sorted(models), sorted(languages), shapes, table, np.frombuffer(cells), details)
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=7).digest())
