@@ -1,7 +1,7 @@
 """Predict how far an answer is from the truth."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,18 @@ class Embedding(NamedTuple):
 
     source: str
     vector: Floats
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def embed(self, texts: list[str]) -> Floats: ...
+
+
+def embed_all(embedder: Embedder, texts: Mapping[str, str]) -> dict[str, Embedding]:
+    vectors = embedder.embed(list(texts.values()))
+    return {name: Embedding(embedder.name, vector) for name, vector in zip(texts, vectors, strict=True)}
 
 
 class Probe:

@@ -29,8 +29,7 @@ def fit_jevoss(sample: Sample) -> CalibrationFile:
     for block in sample.blocks(kinds, sample.language):
         first = block.at[0]
         route = warmed.route("", sample.questions[sample.question[first]], sample.languages[sample.language[first]])
-        warm = route.scaling(block.raw, block.top).probabilities if route.scaling else block.raw
-        misses[block.at] = 1 - pick(warm, block.gold)
+        misses[block.at] = 1 - pick(block.scaled(route.scaling).probabilities, block.gold)
     conformal = {}
     for key, at in _groups(sample, kinds, kinds != TYPES.index("noul")):
         rising = np.sort(misses[at])

@@ -9,7 +9,7 @@ from calibrant.calibration.file import GroupSpec, Reference
 from calibrant.calibration.reference import summarise
 from calibrant.fitting.grouping import Plan
 from calibrant.fitting.sample import Sample
-from calibrant.fitting.scaling import CrossFit, choose_scaling, folds_of, scaled, spec_of
+from calibrant.fitting.scaling import CrossFit, choose_scaling, folds_of, spec_of
 from calibrant.stats import conformal, risk
 from calibrant.stats.arrays import Floats, first_of_each, normalised, pick
 from calibrant.stats.metrics import Losses, summary
@@ -66,7 +66,7 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
         features[block.at] = basic_features(probabilities, sample.state_length[block.at].astype(np.float64)).T
     for block in sample.blocks():
         raw.put(block.at, block.losses(normalised(block.raw), block.top))
-        probabilities, belief, top = scaled(choice.fit.final, block)
+        probabilities, belief, top = block.scaled(choice.fit.final)
         final_scores[block.at] = conformal.scores(belief, block.levels, top, block.gold)
         final_confidence[block.at], final_wrong[block.at] = pick(probabilities, top), top != block.gold
 

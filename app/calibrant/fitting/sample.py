@@ -12,7 +12,7 @@ import numpy as np
 from calibrant.calibration.trust import text_for
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised, positions_by
 from calibrant.stats.metrics import Losses
-from calibrant.stats.scaling import one_hot
+from calibrant.stats.scaling import Scaling, Temperature, one_hot
 from calibrant.wire.labelled import LabelledAnswer
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Served
@@ -20,7 +20,7 @@ from calibrant.wire.served import Served
 _BLOCK_CELLS = 250_000
 _COLUMNS = (
     *("question", "model", "language", "item", "row", "top", "gold", "random", "state_length"),
-    *("raw_at", "dist_at", "served_at", "detail_at"),
+    *("calibration", "raw_at", "dist_at", "detail_at"),
 )
 _ABSENT = -1
 
@@ -33,10 +33,15 @@ class Detail(NamedTuple):
     text: str | None = None
     activations: dict[str, np.ndarray[Any, np.dtype[np.float32]]] | None = None
     served: Served | None = None
-    calibration: int | None = None
 
 
 _NO_DETAIL = Detail()
+
+
+class Outputs(NamedTuple):
+    probabilities: Floats
+    belief: Floats
+    top: Ints
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,6 @@ class Block:
     @cached_property
     def raw(self) -> Floats:
         return self._cells(self.sample.table["raw_at"][self.at])
-
-    @property
-    def served(self) -> Floats:
-        """What the log says was served."""
-        return normalised(self._cells(self.sample.table["served_at"][self.at]))
 
     @cached_property
     def top(self) -> Ints:
@@ -76,6 +76,12 @@ class Block:
         truth[self.soft] = self._cells(self.sample.table["dist_at"][self.at[self.soft]])
         return truth
 
+    def scaled(self, scaling: Scaling | Temperature | None) -> Outputs:
+        if scaling is None:
+            return Outputs(as_given := normalised(self.raw), as_given, self.top)
+        probabilities, belief = scaling(self.raw, self.top)
+        return Outputs(probabilities, belief, probabilities.argmax(axis=1) if scaling.reorder else self.top)
+
     def losses(self, probabilities: Floats, top: Ints) -> Losses:
         return Losses.of(probabilities, top, self.gold, self.truth, self.soft)
 
@@ -85,7 +91,10 @@ class Block:
 
 @dataclass(frozen=True)
 class Sample:
-    """`question`, `model` and `language` hold positions in the sorted lists; `item` and `row` hold hashes."""
+    """`question`, `model` and `language` hold positions in the sorted lists; `item` and `row` hold hashes.
+
+    `calibration` is the id of the one that served the answer, or 0.
+    """
 
     questions: list[Question]
     names: list[str]
@@ -120,6 +129,10 @@ class Sample:
         ties = self.raw_confidence(), self.top, self.gold, self.model, self.language, self.question
         return self.take(np.lexsort((*ties, self.item)))
 
+    def relabelled(self, gold: Ints) -> Self:
+        """The same answers under another answer key."""
+        return replace(self, table=self.table | {"gold": gold, "dist_at": np.full(len(self), _ABSENT)})
+
     def raw_confidence(self) -> Floats:
         return self.cells[self.table["raw_at"] + self.top]
 
@@ -140,9 +153,9 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
     languages: dict[str, int] = {}
     numbers, cells, details = array("q"), array("d"), [_NO_DETAIL]
 
-    def keep(values: list[float] | None, otherwise: int) -> int:
+    def keep(values: list[float] | None) -> int:
         if values is None:
-            return otherwise
+            return _ABSENT
         cells.fromlist(values)
         return len(cells) - len(values)
 
@@ -159,18 +172,14 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
             if each.activations
             else None,
             served and served._replace(raw=[], probabilities=None, activations=None),
-            each.calibration,
         )
         if has_detail := detail != _NO_DETAIL:
             details.append(detail)
-        raw_at = keep(raw, _ABSENT)
         numbers.extend(
             (
                 *(code, models.setdefault(each.model, len(models)), languages.setdefault(each.language, len(languages))),
-                *(_hash(each.item), _hash(each.row), top, truth.gold, truth.random, each.state_length, raw_at),
-                keep(truth.dist, _ABSENT),
-                keep(served.probabilities if served else None, raw_at),
-                len(details) - 1 if has_detail else 0,
+                *(_hash(each.item), _hash(each.row), top, truth.gold, truth.random, each.state_length),
+                *(each.calibration or 0, keep(raw), keep(truth.dist), len(details) - 1 if has_detail else 0),
             )
         )
     table = dict(zip(_COLUMNS, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)).T.copy(), strict=True))

@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.file import ScalingSpec
-from calibrant.fitting.sample import Block, Sample
+from calibrant.fitting.sample import Block, Outputs, Sample
 from calibrant.stats.arrays import Floats, Ints, dense, mean_and_error, normalised
 from calibrant.stats.logit import Design, Prior, cross_fit, fit_bias
 from calibrant.stats.metrics import log_loss
-from calibrant.stats.scaling import Scaling, Temperature, Terms, leaning, one_hot
+from calibrant.stats.scaling import Scaling, Terms, leaning, one_hot
 
 FOLDS = 10
 # A handful of weights is settled long before this many answers, or this many probabilities.
@@ -21,12 +20,6 @@ _MOST_CONFUSED = 255
 _MORE_FLOORS = (0.003, 0.03, 0.3)
 # How many standard errors a richer scaling must gain on held-out answers.
 _EVIDENCE = 1.5
-
-
-class Outputs(NamedTuple):
-    probabilities: Floats
-    belief: Floats
-    top: Ints
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class CrossFit:
     def held_out(self, blocks: Iterable[Block], folds: Ints) -> Iterator[tuple[Block, Outputs]]:
         """The outputs for blocks that each lie in one fold."""
         for block in blocks:
-            yield block, scaled(self.without[folds[block.at[0]]], block)
+            yield block, block.scaled(self.without[folds[block.at[0]]])
 
 
 @dataclass(frozen=True)
@@ -55,11 +48,6 @@ class Choice:
 
 def folds_of(sample: Sample) -> Ints:
     return dense(sample.item) % FOLDS
-
-
-def scaled(scaling: Scaling | Temperature, block: Block) -> Outputs:
-    probabilities, belief = scaling(block.raw, block.top)
-    return Outputs(probabilities, belief, probabilities.argmax(axis=1) if scaling.reorder else block.top)
 
 
 def choose_scaling(sample: Sample, *, one_question: bool, allow_reorder: bool = False) -> Choice:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.special import ndtr
 
 from calibrant.calibration.file import ProbeSpec
+from calibrant.calibration.trust import Embedder
 from calibrant.fitting.sample import Sample
 from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error
 from calibrant.stats.metrics import auroc, error_curve, resamples
@@ -26,13 +27,6 @@ _FEWEST_IN_BUCKET = 20
 _SIGNIFICANCE = 0.025
 
 Features = Literal["basic", "text", "activations"]
-
-
-class Embedder(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def embed(self, texts: list[str]) -> Floats: ...
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Terms:
         return terms
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Scaling:
     """A softmax over weighted terms. The top option stays on top unless `reorder` is set."""
 

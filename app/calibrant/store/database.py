@@ -1,0 +1,170 @@
+"""One interface to SQLite and PostgreSQL: connections, transactions, locks and bulk inserts."""
+
+import fcntl
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from calibrant.errors import Invalid, Unavailable
+
+# Dead peers are noticed within a minute. A URL's own parameters win.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "tcp_user_timeout": "45000",
+    "client_encoding": "utf8",
+    "application_name": "calibrant",
+}
+# secure_delete overwrites what is erased.
+_SQLITE_SETUP = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864"
+_SQLITE_ROWS_AT_ONCE = 100
+
+
+class Refused(Unavailable):
+    """The database is there, and will not take this statement."""
+
+
+class Database:
+    """Connections commit each statement by themselves, except inside `transaction`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        parsed = _parse(url)
+        self.is_sqlite = parsed.drivername == "sqlite"
+        self.path = Path(parsed.database or "") if self.is_sqlite else None
+        self.name = parsed.set(query={}).render_as_string(hide_password=True).replace("+psycopg", "")
+        self._engine = sa.create_engine(
+            parsed,
+            isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
+            hide_parameters=True,
+            max_overflow=10,
+            pool_timeout=10,
+            connect_args={"cached_statements": 300, "timeout": 10} if self.is_sqlite else {},
+        )
+        if self.is_sqlite:
+            sa.event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_SQLITE_SETUP))
+
+    def __reduce__(self) -> tuple[type["Database"], tuple[str]]:
+        return Database, (self._url,)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """A connection whose failures are raised as Unavailable, or Refused."""
+        driver: Any = self._engine.dialect.dbapi
+        try:
+            with self._engine.connect() as connection:
+                try:
+                    yield connection
+                except driver.OperationalError:
+                    connection.invalidate()
+                    raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            # The first line alone: later ones may quote a row.
+            message = str(cause).partition("\n")[0]
+            if isinstance(cause, driver.OperationalError | driver.InterfaceError | sa.exc.TimeoutError):
+                raise Unavailable(f"cannot use the database {self.name} ({message}); check that it is up") from None
+            raise Refused(f"the database {self.name} refused a statement ({message}); check its grants and schema") from None
+
+    @contextmanager
+    def transaction(self, lock: str) -> Iterator[sa.Connection]:
+        """A transaction that no other with the same `lock` overlaps, on any machine."""
+        with self.turn(), self.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            try:
+                if not self.is_sqlite:
+                    # The timeout frees the lock if its holder freezes.
+                    patience = sa.func.set_config("idle_in_transaction_session_timeout", "60s", sa.true())
+                    key = sa.cast(zlib.crc32(f"calibrant {lock}".encode()), sa.BigInteger)
+                    connection.execute(sa.select(patience, sa.func.pg_advisory_xact_lock(key)))
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                with suppress(sa.exc.SQLAlchemyError):
+                    connection.exec_driver_sql("ROLLBACK")
+                raise
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait for SQLite's one writer. The kernel wakes the next at once, where SQLite would sleep and poll."""
+        if self.path is None:
+            yield
+            return
+        try:
+            file = self.path.with_name(f"{self.path.name}-turn").open("ab", buffering=0)
+        except OSError as error:
+            raise Unavailable(f"cannot write beside {self.path} ({error.strerror}); check the folder") from None
+        with file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def now(self, connection: sa.Connection) -> float:
+        """The one clock that all replicas share."""
+        if self.is_sqlite:
+            return time.time()
+        return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())
+
+    def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def append(self, connection: sa.Connection, table: str, rows: Sequence[Any]) -> None:
+        """Insert named tuples in few steps: each step must win the interpreter back from a busy event loop."""
+        if not rows:
+            return
+        driver: Any = connection.connection.driver_connection
+        if self.is_sqlite:
+            whole = len(rows) > _SQLITE_ROWS_AT_ONCE and not driver.in_transaction
+            with _one_commit(driver, whole):
+                for start in range(0, len(rows), _SQLITE_ROWS_AT_ONCE):
+                    part = rows[start : start + _SQLITE_ROWS_AT_ONCE]
+                    driver.execute(_insert(table, part[0]._fields, len(part)), list(chain.from_iterable(part)))
+        else:
+            with driver.cursor().copy(f"COPY {table} ({', '.join(rows[0]._fields)}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+
+@contextmanager
+def _one_commit(driver: sqlite3.Connection, needed: bool) -> Iterator[None]:
+    if not needed:
+        yield
+        return
+    driver.execute("BEGIN IMMEDIATE")
+    with driver:
+        yield
+
+
+@cache
+def _insert(table: str, columns: tuple[str, ...], rows: int) -> str:
+    marks = f"({', '.join('?' * len(columns))})"
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([marks] * rows)}"
+
+
+def _parse(url: str) -> sa.URL:
+    with suppress(sa.exc.ArgumentError, ValueError):
+        parsed = sa.make_url(url.strip())
+        backend = parsed.get_backend_name()
+        if backend in ("postgres", "postgresql") and "@" not in (parsed.host or ""):
+            return parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **parsed.query})
+        if backend == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            return parsed.set(drivername="sqlite")
+    raise Invalid.at(
+        (),
+        "the database URL must be postgresql://user:password@host/name (with any @ in the password written %40) "
+        "or sqlite:///path/to/file",
+    )

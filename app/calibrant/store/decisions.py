@@ -1,0 +1,142 @@
+"""Read decisions from the log, a page at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from calibrant.store.database import Database
+from calibrant.store.records import Decision, Label, id_at
+from calibrant.store.tables import decisions, labels, questions
+from calibrant.wire.jsontext import loads, plain
+from calibrant.wire.questions import Question
+from calibrant.wire.served import Served
+
+PAGE = 500
+_MOST_QUESTIONS_KEPT = 20_000
+_LABEL_COLUMNS = [labels.c[name] for name in Label._fields]
+
+
+@dataclass(frozen=True)
+class Where:
+    """Which decisions. `after` and `before` are ids, and exclude themselves. `endings` samples by the last digit."""
+
+    since: float | None = None
+    until: float | None = None
+    after: str | None = None
+    before: str | None = None
+    model: str | None = None
+    language: str | None = None
+    reference: str | None = None
+    calibration: int | None = None
+    ids: Collection[str] | None = None
+    references: Collection[str] | None = None
+    awaiting_review: bool = False
+    endings: str | None = None
+
+    def span(self, column: sa.ColumnElement[Any]) -> list[sa.ColumnElement[bool]]:
+        lows = [low for low in (self.after, self.since and id_at(self.since)) if isinstance(low, str)]
+        highs = [high for high in (self.before, self.until is not None and id_at(self.until)) if isinstance(high, str)]
+        return [*([column > plain(max(lows))] if lows else []), *([column < plain(min(highs))] if highs else [])]
+
+    def clauses(self) -> list[Any]:
+        found: list[Any] = self.span(decisions.c.id)
+        for name in ("model", "language", "reference"):
+            if (value := getattr(self, name)) is not None:
+                found.append(decisions.c[name] == plain(value))
+        if self.calibration is not None:
+            found.append(decisions.c.calibration_id == self.calibration)
+        for column, values in ((decisions.c.id, self.ids), (decisions.c.reference, self.references)):
+            if values is not None:
+                found.append(column.in_(list(map(plain, values))))
+        if self.awaiting_review:
+            done = sa.select(sa.func.count(labels.c.question.distinct())).where(labels.c.decision_id == decisions.c.id)
+            # Spelt as in the partial index, or SQLite would not use it.
+            found += [sa.text("audit"), done.scalar_subquery() < decisions.c.labelable]
+        if self.endings is not None:
+            found.append(sa.func.substr(decisions.c.id, 32).in_(list(self.endings)))
+        return found
+
+
+EVERYTHING = Where()
+
+
+class Logged(NamedTuple):
+    """A decision with its answers read, each with its question where it has one, and all its labels, oldest first."""
+
+    decision: Decision
+    answers: list[tuple[Served, Question | None]]
+    labels: list[Label]
+
+
+class Reader:
+    """Holds no connection between pages, so a long read never blocks a writer."""
+
+    def __init__(self, database: Database, *, states: bool = False, with_labels: bool = True) -> None:
+        self._database, self._with_labels = database, with_labels
+        self._columns = [sa.null() if name == "state" and not states else decisions.c[name] for name in Decision._fields]
+        self._questions: dict[str | None, Question] = {}
+
+    def page(self, where: Where, limit: int | None, *, newest_first: bool = True) -> list[Logged]:
+        order = decisions.c.id.desc() if newest_first else decisions.c.id
+        query = sa.select(*self._columns).where(*where.clauses()).order_by(order).limit(limit)
+        with self._database.connect() as connection:
+            rows = list(map(Decision._make, connection.execute(query).all()))
+            served = [row.served() for row in rows]
+            self._load_questions(connection, {answer.question for answers in served for answer in answers})
+            given = labels_of(connection, [row.id for row in rows]) if self._with_labels else {}
+        known = self._questions.get
+        return [
+            Logged(row, [(answer, known(answer.question)) for answer in answers], given.get(row.id, []))
+            for row, answers in zip(rows, served, strict=True)
+        ]
+
+    def scan(self, where: Where) -> Iterator[Logged]:
+        """Oldest first."""
+        while page := self.page(where, PAGE, newest_first=False):
+            yield from page
+            where = replace(where, after=page[-1].decision.id)
+
+    def scan_labelled(self, where: Where) -> Iterator[Logged]:
+        """Only decisions with labels, oldest first."""
+        while True:
+            column = labels.c.decision_id
+            with self._database.connect() as connection:
+                ids = connection.scalars(sa.select(column).where(*where.span(column)).order_by(column).limit(PAGE)).all()
+            if not ids:
+                return
+            unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
+            yield from self.page(unbounded, None, newest_first=False)
+            where = replace(where, after=ids[-1])
+
+    def _load_questions(self, connection: sa.Connection, keys: set[str | None]) -> None:
+        if len(self._questions) > _MOST_QUESTIONS_KEPT:
+            self._questions.clear()
+        wanted = [key for key in keys if key and key not in self._questions]
+        for start in range(0, len(wanted), PAGE):
+            for row in connection.execute(sa.select(questions).where(questions.c.key.in_(wanted[start : start + PAGE]))):
+                options = tuple(loads(row.options.encode()))
+                self._questions[row.key] = Question(row.key, row.type, options, row.levels, row.wording)
+
+
+def labels_of(connection: sa.Connection, ids: list[str]) -> dict[str, list[Label]]:
+    found: dict[str, list[Label]] = {}
+    for start in range(0, len(ids), 2 * PAGE):
+        query = sa.select(*_LABEL_COLUMNS).where(labels.c.decision_id.in_(ids[start : start + 2 * PAGE]))
+        for label in map(Label._make, connection.execute(query.order_by(labels.c.id)).all()):
+            found.setdefault(label.decision_id, []).append(label)
+    return found
+
+
+def count(database: Database, where: Where, at_most: int | None = None) -> int:
+    matching = sa.select(decisions.c.id).where(*where.clauses()).limit(at_most).subquery()
+    with database.connect() as connection:
+        return connection.execute(sa.select(sa.func.count()).select_from(matching)).scalar_one()
+
+
+def id_from_end(database: Database, where: Where, skipping: int) -> str | None:
+    """The newest id once the last `skipping` decisions are passed over."""
+    query = sa.select(decisions.c.id).where(*where.clauses()).order_by(decisions.c.id.desc())
+    with database.connect() as connection:
+        return connection.scalar(query.offset(skipping).limit(1))

@@ -1,0 +1,104 @@
+"""The queue of recalibration jobs. One runs at a time, for as long as it keeps saying that it is alive."""
+
+import time
+from typing import Literal, NamedTuple, TypeAlias
+
+import sqlalchemy as sa
+
+from calibrant.errors import NotFound
+from calibrant.store import calibrations
+from calibrant.store.database import Database
+from calibrant.store.tables import jobs
+
+Status: TypeAlias = Literal["queued", "running", "succeeded", "declined", "failed"]
+LEASE_SECONDS = 20
+
+
+class Job(NamedTuple):
+    """`request` and `comparison` are JSON."""
+
+    id: int
+    created_at: float
+    status: Status
+    request: str
+    calibration_id: int | None
+    activated: bool
+    reason: str | None
+    comparison: str | None
+
+
+class Candidate(NamedTuple):
+    """A job's result. `replaces` is the activation that it may replace, if it is to be activated."""
+
+    file: calibrations.Checked
+    through: str
+    comparison: str
+    reason: str
+    replaces: int | None
+
+
+_JOBS = sa.select(*(jobs.c[name] for name in Job._fields))
+
+
+def enqueue(database: Database, request: str) -> int:
+    row = {"created_at": time.time(), "status": "queued", "request": request, "alive_at": 0, "activated": False}
+    with database.transaction("jobs") as connection:
+        new: int = connection.execute(sa.insert(jobs).values(row).returning(jobs.c.id)).scalar_one()
+    return new
+
+
+def get(database: Database, job: int) -> Job:
+    with database.connect() as connection:
+        row = connection.execute(_JOBS.where(jobs.c.id == job)).first()
+    if row is None:
+        raise NotFound(f"there is no recalibration {job}; GET /admin/recalibrations lists them")
+    return Job._make(row)
+
+
+def recent(database: Database, limit: int) -> list[Job]:
+    with database.connect() as connection:
+        return list(map(Job._make, connection.execute(_JOBS.order_by(jobs.c.id.desc()).limit(limit))))
+
+
+def claim(database: Database) -> int | None:
+    """Start the oldest queued job if none is running. A job that has gone silent is failed first."""
+    unfinished = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(["queued", "running"]))
+    with database.connect() as connection:
+        if not connection.execute(unfinished.limit(1)).first():
+            return None
+    with database.transaction("jobs") as connection:
+        now = database.now(connection)
+        silent = sa.update(jobs).where(jobs.c.status == "running", jobs.c.alive_at < now - LEASE_SECONDS)
+        connection.execute(silent.values(status="failed", reason="its process stopped answering; start it again"))
+        waiting = connection.execute(unfinished.order_by(jobs.c.id)).all()
+        if not waiting or any(row.status == "running" for row in waiting):
+            return None
+        connection.execute(sa.update(jobs).where(jobs.c.id == waiting[0].id).values(status="running", alive_at=now))
+        return int(waiting[0].id)
+
+
+def renew(database: Database, job: int) -> None:
+    with database.transaction("jobs") as connection:
+        connection.execute(_running(job).values(alive_at=database.now(connection)))
+
+
+def give_up(database: Database, job: int, status: Literal["declined", "failed"], reason: str) -> None:
+    with database.transaction("jobs") as connection:
+        connection.execute(_running(job).values(status=status, reason=reason))
+
+
+def finish(database: Database, job: int, candidate: Candidate) -> None:
+    """Store the candidate, and activate it unless someone activated another while the job ran."""
+    with database.transaction(calibrations.LOCK) as connection:
+        if not connection.execute(_running(job).values(status="succeeded")).rowcount:
+            return
+        activated, reason = candidate.replaces == calibrations.latest_activation(connection).id, candidate.reason
+        if candidate.replaces is not None and not activated:
+            reason = "another calibration was activated while the job ran; compare the two and activate by hand"
+        new = calibrations.insert(connection, candidate.file, "job", activate=activated, through=candidate.through)
+        result = {"calibration_id": new, "activated": activated, "reason": reason, "comparison": candidate.comparison}
+        connection.execute(sa.update(jobs).where(jobs.c.id == job).values(result))
+
+
+def _running(job: int) -> sa.Update:
+    return sa.update(jobs).where(jobs.c.id == job, jobs.c.status == "running")

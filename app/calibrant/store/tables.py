@@ -1,0 +1,122 @@
+"""The schema. Times are seconds since 1970. A change here needs a migration."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
+
+metadata = MetaData()
+
+# Decision ids begin with their time, so they must sort by byte.
+_Id = Text().with_variant(Text(collation="C"), "postgresql")
+_Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("language", Text, nullable=False),
+    Column("calibration_id", Integer),
+    Column("reference", Text),
+    Column("audit", Boolean, nullable=False),
+    Column("labelable", Integer, nullable=False),
+    Column("state_length", Integer, nullable=False),
+    Column("answers", Text, nullable=False),
+    Column("state", Text),
+    _partial("decisions_by_reference", "reference", "id", where="reference IS NOT NULL"),
+    _partial("decisions_in_audit", "id", where="audit"),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("type", Text, nullable=False),
+    Column("options", Text, nullable=False),
+    Column("levels", Integer, nullable=False),
+    Column("wording", Text, nullable=False),
+    Column("last_seen", Double, nullable=False),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("decision_id", _Id, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("option", Integer, nullable=False),
+    Column("dist", Text),
+    Column("loss", Double),
+    Column("random", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("superseded", Boolean, nullable=False),
+    Index("labels_by_decision", "decision_id"),
+    sqlite_autoincrement=True,
+)
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("fitted_on", BigInteger),
+    Column("fitted_through", _Id),
+    Column("digest", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+activations = Table(
+    "activations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("calibration_id", Integer, nullable=False),
+    Column("activated_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("request", Text, nullable=False),
+    Column("alive_at", Double, nullable=False),
+    Column("calibration_id", Integer),
+    Column("activated", Boolean, nullable=False),
+    Column("reason", Text),
+    Column("comparison", Text),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
+# What the monitor derives from the log.
+watches = Table(
+    "watches",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("activation_id", Integer, nullable=False),
+    Column("readings", Text, nullable=False),
+    Column("state", Text, nullable=False),
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("minute", BigInteger, primary_key=True, autoincrement=False),
+    Column("decisions", BigInteger, nullable=False),
+    Column("drift", Double),
+    Column("alarm", Integer, nullable=False),
+)

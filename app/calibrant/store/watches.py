@@ -1,0 +1,95 @@
+"""What the monitor keeps in the database, so that all workers and replicas show the same figures."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from calibrant.store.database import Database
+from calibrant.store.decisions import Where
+from calibrant.store.tables import decisions, leases, traffic, watches
+
+POSITION, LABELS = "position", "labels"
+_LOCK = "monitor"
+_LEASE_SECONDS = 5
+_MINUTES_KEPT = 90 * 24 * 60
+
+
+class Watch(NamedTuple):
+    """`readings` is JSON for every worker to show; `state` is JSON for the next monitor to go on from."""
+
+    key: str
+    activation_id: int
+    readings: str
+    state: str
+
+
+class Period(NamedTuple):
+    minute: int
+    decisions: int
+    drift: float | None
+    alarm: int
+
+
+def hold_lease(database: Database, holder: str) -> bool:
+    """Take or renew the right to be the one monitor."""
+    with database.transaction(_LOCK) as connection:
+        now = database.now(connection)
+        lease = {"holder": holder, "expires_at": now + _LEASE_SECONDS}
+        free = (leases.c.holder == holder) | (leases.c.expires_at < now)
+        insert = database.upsert(leases).values(name=_LOCK, **lease)
+        taken = insert.on_conflict_do_update(index_elements=["name"], set_=lease, where=free).returning(leases.c.name)
+        return bool(connection.execute(taken).all())
+
+
+def load(database: Database, keys: Collection[str]) -> dict[str, Watch]:
+    query = sa.select(*(watches.c[name] for name in Watch._fields)).where(watches.c.key.in_(keys))
+    with database.connect() as connection:
+        return {row.key: Watch._make(row) for row in connection.execute(query)}
+
+
+def readings(database: Database, activation: int) -> list[str]:
+    with database.connect() as connection:
+        query = sa.select(watches.c.readings).where(watches.c.activation_id == activation).order_by(watches.c.key)
+        return list(connection.scalars(query))
+
+
+def save(database: Database, watch: Watch) -> None:
+    with database.transaction(_LOCK) as connection:
+        _save(database, connection, [watch])
+
+
+def advance(database: Database, start: Watch | None, changed: list[Watch], periods: list[Period]) -> None:
+    """Save a step of the monitor, unless another monitor has moved on from the same `start`."""
+    with database.transaction(_LOCK) as connection:
+        if connection.scalar(sa.select(watches.c.state).where(watches.c.key == POSITION)) != (start and start.state):
+            return
+        connection.execute(sa.delete(watches).where(watches.c.activation_id < changed[0].activation_id))
+        _save(database, connection, changed)
+        insert = database.upsert(traffic)
+        added = {"decisions": traffic.c.decisions + insert.excluded.decisions}
+        latest = {name: insert.excluded[name] for name in ("drift", "alarm")}
+        merge = insert.on_conflict_do_update(index_elements=["minute"], set_=added | latest)
+        connection.execute(merge, [period._asdict() for period in periods])
+        connection.execute(sa.delete(traffic).where(traffic.c.minute < periods[-1].minute - _MINUTES_KEPT))
+
+
+def count_by_minute(database: Database, where: Where) -> list[Period]:
+    seconds = decisions.c.created_at if database.is_sqlite else sa.func.floor(decisions.c.created_at)
+    minute = (sa.cast(seconds, sa.BigInteger) // sa.literal_column("60", sa.Integer)).label("minute")
+    query = sa.select(minute, sa.func.count()).where(*where.clauses()).group_by(minute).order_by(minute)
+    with database.connect() as connection:
+        return [Period(int(at), count, None, 0) for at, count in connection.execute(query)]
+
+
+def history(database: Database, first_minute: int) -> list[Period]:
+    query = sa.select(*(traffic.c[name] for name in Period._fields)).where(traffic.c.minute >= first_minute)
+    with database.connect() as connection:
+        return list(map(Period._make, connection.execute(query.order_by(traffic.c.minute))))
+
+
+def _save(database: Database, connection: sa.Connection, changed: list[Watch]) -> None:
+    insert = database.upsert(watches)
+    replacing = {name: insert.excluded[name] for name in Watch._fields[1:]}
+    statement = insert.on_conflict_do_update(index_elements=["key"], set_=replacing)
+    connection.execute(statement, [watch._asdict() for watch in changed])

@@ -1,0 +1,69 @@
+"""Put decisions in the database, each exactly once."""
+
+import time
+
+import sqlalchemy as sa
+
+from calibrant.store import tables
+from calibrant.store.database import Database, Refused
+from calibrant.store.records import Entry
+from calibrant.telemetry import log
+from calibrant.wire.jsontext import dumps
+
+# A question in use has its `last_seen` renewed this often, which tells `prune` to keep it.
+RENEW_SECONDS = 3600
+_MOST_KNOWN = 50_000
+
+
+class Writer:
+    """For one thread. Raises Unavailable when the database is away."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._known: set[str] = set()
+        self._known_since = 0.0
+
+    def store(self, entries: list[Entry]) -> list[Entry]:
+        """Commit new entries, and return those that the database refuses."""
+        try:
+            self._insert(entries)
+        except Refused as error:
+            if len(entries) > 1:
+                half = len(entries) // 2
+                return self.store(entries[:half]) + self.store(entries[half:])
+            log.error("decision %s: %s", entries[0].decision.id, error)
+            return self.missing(entries)
+        return []
+
+    def missing(self, entries: list[Entry]) -> list[Entry]:
+        """Those that are not stored yet."""
+        wanted = tables.decisions.c.id.in_([entry.decision.id for entry in entries])
+        try:
+            with self._database.connect() as connection:
+                stored = set(connection.scalars(sa.select(tables.decisions.c.id).where(wanted)))
+        except Refused:
+            return entries
+        return [entry for entry in entries if entry.decision.id not in stored]
+
+    def _insert(self, entries: list[Entry]) -> None:
+        now = time.time()
+        if now - self._known_since > RENEW_SECONDS or len(self._known) > _MOST_KNOWN:
+            self._known, self._known_since = set(), now
+        known, self._known = self._known, set()  # Forgotten if this fails: the database may come back restored.
+        new = {each.key: each for entry in entries for each in entry.questions if each.key not in known}
+        if new:
+            rows = [
+                {
+                    **{"key": key, "type": each.type, "options": dumps(each.options).decode()},
+                    **{"levels": each.levels, "wording": each.wording, "last_seen": now},
+                }
+                for key, each in new.items()
+            ]
+            insert = self._database.upsert(tables.questions)
+            renew = insert.on_conflict_do_update(index_elements=["key"], set_={"last_seen": insert.excluded.last_seen})
+            with self._database.transaction("questions") as connection:
+                connection.execute(renew, rows)
+            known.update(new)
+        with self._database.turn(), self._database.connect() as connection:
+            self._database.append(connection, tables.decisions.name, [entry.decision for entry in entries])
+        self._known = known
