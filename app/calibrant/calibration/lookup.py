@@ -53,6 +53,7 @@ class Imported(Calibration):
                 if file.fitted_on is None or file.fitted_on >= labels_needed(float(level))
             }
             self.groups[key] = Group(key, "imported", Levels(supported))
+        self._without_sets = {key: Group(key, "imported", Levels()) for key in file.temperatures}
         self.has_noul_sets = any(key.startswith("noul") for key in file.conformal)
 
     def _find(self, model: str, key: str, kind: str, width: int, language: str) -> Route:
@@ -65,7 +66,7 @@ class Imported(Calibration):
         if covered:
             return Route(scaling, self.groups[covered])
         if warm:
-            return Route(scaling, Group(warm, "imported", Levels()))
+            return Route(scaling, self._without_sets[warm])
         return Route(note="unseen_language" if any(each.startswith(kind) for each in self.groups) else "unseen_question")
 
 

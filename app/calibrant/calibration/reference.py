@@ -36,5 +36,6 @@ def summarise(signals: Mapping[Signal, Sequence[Any]], size: int) -> Reference:
 def categories(signal: Signal, values: Sequence[Any], edges: list[float]) -> list[str]:
     if signal == "confidence":
         return list(map(str, np.searchsorted(edges, values).tolist()))
-    names = {value: plain(value[:100]) for value in set(values)}
+    # A region is not another language.
+    names = {value: value.partition("-")[0] if signal == "language" else plain(value[:100]) for value in set(values)}
     return [names[value] for value in values]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.calibration.file import ProbeSpec
 from calibrant.stats.arrays import Floats
@@ -12,7 +13,11 @@ from calibrant.wire.language import texts
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Trust
 
+# An answer is decision-grade when its total variation distance to the truth is at most this.
+DECISION_GRADE = 0.16
 _LONGEST_TEXT = 2000
+
+Layer = Sequence[float] | NDArray[np.floating]
 
 
 class Embedding(NamedTuple):
@@ -40,11 +45,11 @@ class Probe:
         self._basic, self._rich = np.array(spec.basic), np.array(spec.rich)
         self._edges = sorted(spec.edges.items(), key=lambda pair: pair[1])
 
-    def extra(self, embedding: Embedding | None, activations: Mapping[str, Sequence[float]]) -> float | None:
+    def extra(self, embedding: Embedding | None, activations: Mapping[str, Layer]) -> float | None:
         """What the richer features add to the prediction; None when they are not at hand."""
         if self.spec.features == "basic":
             return 0.0
-        values: Floats | Sequence[float] | None = activations.get(self.spec.source or "")
+        values: Layer | None = activations.get(self.spec.source or "")
         if self.spec.features == "text":
             values = embedding.vector if embedding and embedding.source == self.spec.source else None
         return None if values is None or len(values) != len(self._rich) else float(self._rich @ np.asarray(values))
@@ -63,7 +68,7 @@ class Probe:
 
 
 def first_usable(
-    probes: Sequence[Probe], embedding: Embedding | None, activations: Mapping[str, Sequence[float]]
+    probes: Sequence[Probe], embedding: Embedding | None, activations: Mapping[str, Layer]
 ) -> tuple[Probe, float] | None:
     for probe in probes:
         if (extra := probe.extra(embedding, activations)) is not None:

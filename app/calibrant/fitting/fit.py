@@ -6,14 +6,14 @@ import numpy as np
 
 from calibrant.calibration.file import FORMAT, CalibrationFile, FittedSpec, ModelSpec, ScalingSpec
 from calibrant.calibration.reference import summarise
-from calibrant.calibration.trust import Embedder
+from calibrant.calibration.trust import DECISION_GRADE, Embedder
 from calibrant.errors import Invalid
 from calibrant.fitting.grouping import FEWEST_ITEMS, plan_groups
 from calibrant.fitting.jevoss import fit_jevoss
 from calibrant.fitting.promises import FittedGroup, fit_group
 from calibrant.fitting.sample import Sample
 from calibrant.fitting.scaling import choose_scaling, spec_of
-from calibrant.fitting.trust import DECISION_GRADE, MOST_ANSWERS, Trial, fit_probes
+from calibrant.fitting.trust import MOST_ANSWERS, Trial, fit_probes
 from calibrant.stats.arrays import first_of_each
 from calibrant.wire.labelled import CONTESTED
 from calibrant.wire.questions import TYPES

@@ -109,7 +109,7 @@ def _sets(sample: Sample, fit: CrossFit, thresholds: dict[float, float]) -> dict
     folds, sizes = folds_of(measured), dict.fromkeys(thresholds, 0)
     for block, (_, belief, top) in fit.held_out(measured.blocks(folds), folds):
         for level, threshold in thresholds.items():
-            sizes[level] += conformal.members(belief, block.levels, top, np.full(len(top), threshold)).sum()
+            sizes[level] += conformal.members(belief, block.levels, top, threshold).sum()
     found = {}
     for level, size in sizes.items():
         rank = min(conformal.rank(level, sample.items), sample.items)

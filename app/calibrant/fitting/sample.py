@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.calibration.trust import text_for
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised, positions_by
@@ -31,7 +32,7 @@ class Detail(NamedTuple):
     loss: float | None = None
     sources: dict[str, int] | None = None
     text: str | None = None
-    activations: dict[str, np.ndarray[Any, np.dtype[np.float32]]] | None = None
+    activations: dict[str, NDArray[np.float32]] | None = None
     served: Served | None = None
 
 
@@ -173,7 +174,7 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
             else None,
             served and served._replace(raw=[], probabilities=None, activations=None),
         )
-        if has_detail := detail != _NO_DETAIL:
+        if has_detail := detail.activations is not None or detail != _NO_DETAIL:
             details.append(detail)
         numbers.extend(
             (

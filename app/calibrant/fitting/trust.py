@@ -16,7 +16,6 @@ from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error
 from calibrant.stats.metrics import auroc, error_curve, resamples
 from calibrant.stats.ridge import Linear, fit_path
 
-DECISION_GRADE = 0.16
 # The share of a bucket's answers that must be decision-grade.
 BUCKETS: dict[Literal["high", "moderately_high", "medium"], float] = {"high": 0.95, "moderately_high": 0.8, "medium": 0.5}
 FEWEST_ITEMS = 100

@@ -28,9 +28,9 @@ def scores(belief: Floats, levels: int, top: Ints, gold: Ints) -> Floats:
     return np.where(top == gold, 1.0, pick(plausibility(belief, levels), gold))
 
 
-def members(belief: Floats, levels: int, top: Ints, threshold: Floats) -> Bools:
-    """The sets (n, k) for one threshold (n,) each."""
-    inside = plausibility(belief, levels) >= threshold[:, None]
+def members(belief: Floats, levels: int, top: Ints, threshold: float) -> Bools:
+    """The sets (n, k)."""
+    inside = plausibility(belief, levels) >= threshold
     inside[np.arange(len(top)), top] = True
     return inside
 

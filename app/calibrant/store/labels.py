@@ -106,12 +106,11 @@ def truths(given: Iterable[Label], source: str | None = None) -> dict[str, Truth
 
 def as_labelled(logged: Logged, truth_by_name: dict[str, Truth]) -> Iterator[LabelledAnswer]:
     decision = logged.decision
-    item = f"reference {decision.reference}" if decision.reference else decision.id
     state = loads(decision.state.encode()) if decision.state else None
     for served, question in logged.answers:
         if question and (truth := truth_by_name.get(name := plain(served.name))):
             yield LabelledAnswer(
-                *(decision.id, item, name, decision.model, decision.language),
+                *(decision.id, decision.item, name, decision.model, decision.language),
                 Answer(question, served.raw, served.raw_top),
                 *(truth, decision.state_length, state, served.activations, served, decision.calibration_id),
             )

@@ -24,6 +24,11 @@ class Decision(NamedTuple):
     answers: str
     state: str | None
 
+    @property
+    def item(self) -> str:
+        """Decisions about one ticket stay on one side of every split."""
+        return self.reference or self.id
+
     def served(self) -> list[Served]:
         return [Served(*answer) for answer in loads(self.answers.encode())]
 

@@ -62,7 +62,7 @@ class Question:
             text = str(label)
             if (exact := self.index.get(text)) is not None:
                 return exact
-            matches = self._spellings.get(_folded(text), [])
+            matches = self._spellings.get(folded(text), [])
             if len(matches) == 1:
                 return matches[0]
             if matches:
@@ -85,13 +85,13 @@ class Question:
     def _spellings(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         for at, option in enumerate(self.options):
-            found.setdefault(_folded(option), []).append(at)
+            found.setdefault(folded(option), []).append(at)
         if self.type == "noul":
             return found | {word: found[side] for word, side in _NOUL_SPELLINGS.items()}
         described: dict[str, list[int]] = {}
         for at in range(self.levels):
             for spelling in {str(at), str(self.descriptions[at] or at)}:
-                described.setdefault(_folded(spelling), []).append(at)
+                described.setdefault(folded(spelling), []).append(at)
         return described | found
 
 
@@ -138,7 +138,7 @@ def _digest(parts: list[Any]) -> str:
     return blake2b(dumps(parts, sort=True), digest_size=8).hexdigest()
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Case, spaces and underscores aside. A whole number loses the `.0` that a spreadsheet gave it."""
     squeezed = "".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
     folded = squeezed.replace("İ", "i").replace("ı", "i").casefold()

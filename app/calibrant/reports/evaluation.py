@@ -1,0 +1,160 @@
+"""What calibrations do to labelled answers, one value an answer. Reports, alarms and comparisons all start here."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from calibrant.calibration.groups import Group, Route
+from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.trust import first_usable
+from calibrant.fitting.sample import Block, Outputs, Sample
+from calibrant.stats import conformal
+from calibrant.stats.arrays import Bools, Floats, Ints, pick, positions_by
+from calibrant.stats.metrics import Losses
+from calibrant.stats.scaling import Temperature
+
+LEVELS = (0.8, 0.9, 0.95, 0.99)
+USUAL_LEVEL = 0.9
+TEMPERATURES = (0.5, 1.0, 2.0, 4.0)
+NO_GROUP = -1
+
+CalibrationById = Callable[[int], Calibration]
+
+
+@dataclass(frozen=True)
+class View:
+    """The answers under one set of probabilities. `stated` is that of yes for a noul, else of the top option."""
+
+    losses: Losses
+    top: Ints
+    stated: Floats
+    happened: Floats
+
+    @classmethod
+    def empty(cls, count: int) -> Self:
+        return cls(Losses.empty(count), np.zeros(count, np.int64), np.zeros(count), np.zeros(count))
+
+    def put(self, block: Block, outputs: Outputs, is_noul: Bools) -> None:
+        watched = np.where(is_noul, 1, outputs.top)
+        self.losses.put(block.at, block.losses(outputs.probabilities, outputs.top))
+        self.top[block.at] = outputs.top
+        self.stated[block.at], self.happened[block.at] = pick(outputs.probabilities, watched), watched == block.gold
+
+    def take(self, at: Ints | Bools) -> Self:
+        return type(self)(self.losses.take(at), self.top[at], self.stated[at], self.happened[at])
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """All arrays begin with the answer's axis, and hold NaN where there is no value.
+
+    `group` is a position in `groups`. An answer is covered when its conformal `score` reaches a threshold; those in
+    `thresholds`, and the `sizes`, are at LEVELS. `proved` is the truth's share of the top option, and `tempered` the
+    top probability at TEMPERATURES. `bucket` holds names, empty where there is none.
+    """
+
+    sample: Sample
+    groups: list[Group]
+    raw: View
+    served: View
+    is_noul: Bools
+    group: Ints
+    score: Floats
+    thresholds: Floats
+    sizes: Floats
+    proved: Floats
+    tempered: Floats
+    expected_error: Floats
+    bucket: np.ndarray[tuple[int], np.dtype[np.object_]]
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def take(self, at: Ints | Bools) -> Self:
+        parts = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "groups"}
+        return replace(
+            self, **{name: part[at] if isinstance(part, np.ndarray) else part.take(at) for name, part in parts.items()}
+        )
+
+
+def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
+    """`calibration_of` is given the id of the calibration that served an answer, or 0."""
+    count = len(sample)
+    routes, codes = _routes(sample, calibration_of)
+    found = Evaluation(
+        sample=sample,
+        groups=list({id(route.group): route.group for _, _, route in routes if route.group}.values()),
+        raw=View.empty(count),
+        served=View.empty(count),
+        is_noul=np.array([question.type == "noul" for question in sample.questions], np.bool_)[sample.question],
+        group=np.full(count, NO_GROUP),
+        score=np.full(count, np.nan),
+        thresholds=np.full((count, len(LEVELS)), np.nan),
+        sizes=np.full((count, len(LEVELS)), np.nan),
+        proved=np.empty(count),
+        tempered=np.empty((count, len(TEMPERATURES))),
+        expected_error=np.full(count, np.nan),
+        bucket=np.full(count, "", np.object_),
+    )
+    places = {group: at for at, group in enumerate(found.groups)}
+    for block in sample.blocks(codes):
+        calibration, model, (scaling, group, _) = routes[codes[block.at[0]]]
+        outputs = block.scaled(scaling)
+        found.raw.put(block, block.scaled(None), found.is_noul[block.at])
+        found.served.put(block, outputs, found.is_noul[block.at])
+        found.proved[block.at] = pick(block.truth, outputs.top)
+        for column, value in enumerate(TEMPERATURES):
+            warmed = Temperature(value)(outputs.probabilities, outputs.top).probabilities
+            found.tempered[block.at, column] = pick(warmed, outputs.top)
+        if group:
+            found.group[block.at] = places[group]
+            _put_sets(found, block, outputs, group)
+            _put_trust(found, block, outputs, calibration, model)
+    return found
+
+
+def by_group(evaluation: Evaluation) -> Iterator[tuple[Group, Evaluation]]:
+    for at in positions_by(evaluation.group):
+        if (code := evaluation.group[at[0]]) != NO_GROUP:
+            yield evaluation.groups[code], evaluation.take(at)
+
+
+def _routes(sample: Sample, calibration_of: CalibrationById) -> tuple[list[tuple[Calibration, str, Route]], Ints]:
+    """The distinct ways in which answers are treated, and each answer's position among them."""
+    known: dict[tuple[Calibration, str, Route], int] = {}
+    codes = np.zeros(len(sample), np.int64)
+    for at in positions_by(sample.calibration, sample.model, sample.question, sample.language):
+        first = at[0]
+        calibration, model = calibration_of(int(sample.calibration[first])), sample.models[sample.model[first]]
+        route = calibration.route(model, sample.questions[sample.question[first]], sample.languages[sample.language[first]])
+        codes[at] = known.setdefault((calibration, model, route), len(known))
+    return list(known), codes
+
+
+def _put_sets(found: Evaluation, block: Block, outputs: Outputs, group: Group) -> None:
+    levels = group.ordered(block.levels)
+    found.score[block.at] = conformal.scores(outputs.belief, levels, outputs.top, block.gold)
+    for column, level in enumerate(LEVELS):
+        if fitted := group.coverage.at_least(level):
+            found.thresholds[block.at, column] = fitted[1]
+            found.sizes[block.at, column] = conformal.members(outputs.belief, levels, outputs.top, fitted[1]).sum(axis=1)
+
+
+def _put_trust(found: Evaluation, block: Block, outputs: Outputs, calibration: Calibration, model: str) -> None:
+    """What was served where the log has it, since a text embedding cannot be had again; else what would be."""
+    if not (probes := calibration.probes.get(model)):
+        return
+    part = block.sample.take(block.at)
+    details, lengths = part.details, part.state_length.astype(np.float64)
+    usable = [first_usable(probes, None, detail.activations or {}) for detail in details]
+    for probe in probes:
+        extras = {at: each[1] for at, each in enumerate(usable) if each and each[0] is probe}
+        if at := list(extras):
+            predicted = probe.predict(outputs.probabilities[at], lengths[at], np.array(list(extras.values())))
+            found.expected_error[block.at[at]] = predicted
+            found.bucket[block.at[at]] = list(map(probe.bucket, predicted.tolist()))
+    for place, detail in zip(block.at, details, strict=True):
+        if detail.served and detail.served.trust:
+            found.expected_error[place], found.bucket[place] = detail.served.expected_error, detail.served.trust

@@ -1,0 +1,147 @@
+"""One worker's parts, wired together, and the tasks that run beside its decisions."""
+
+import asyncio
+import gc
+import secrets
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from calibrant import offload
+from calibrant.embedding import OnnxEmbedder
+from calibrant.errors import Unavailable
+from calibrant.feedback import jobs
+from calibrant.monitoring import drift, observed, readings
+from calibrant.proxy.active import ActiveCalibration
+from calibrant.proxy.decide import Proxy
+from calibrant.settings import Settings
+from calibrant.store import labels, watches
+from calibrant.store.database import Database
+from calibrant.store.log import DecisionLog
+from calibrant.store.schema import migrate
+from calibrant.store.spool import Spool
+from calibrant.telemetry import Metrics, log
+from calibrant.wire import language
+
+_DATABASE_AWAY_SECONDS = 5
+_LAST_REPLAY_SECONDS = 5
+
+
+class Runtime(Collector):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.url)
+        self.metrics = Metrics()
+        self.active = ActiveCalibration(self.database, settings.data_dir, settings.embedder)
+        self.spool = Spool(settings.data_dir / "spool", settings.max_spool_bytes)
+        self._database_seen_at = -float("inf")
+        try:
+            self.active.refresh()
+            self._database_seen_at = time.monotonic()
+        except Unavailable:
+            if not self.active.restore():
+                raise
+        self._migrated = self.database_up
+        self._log = DecisionLog(self.database, self.spool, self.metrics, reachable=self.database_up)
+        embedder = OnnxEmbedder(settings.embedder) if settings.embedder else None
+        self.proxy = Proxy(settings, self.active, self._log, self.metrics, embedder)
+        self._readings: tuple[int, list[readings.Reading]] = (0, [])
+        self._name, self._is_monitor = secrets.token_hex(8), False
+        language.identifier()
+
+    @property
+    def database_up(self) -> bool:
+        return time.monotonic() - self._database_seen_at < _DATABASE_AWAY_SECONDS
+
+    @property
+    def readings(self) -> list[readings.Reading]:
+        """The monitor's figures for the calibration in force."""
+        activation, found = self._readings
+        return found if activation == self.active.now.activation.id else []
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        active = self.active.now.activation.calibration_id or 0
+        yield GaugeMetricFamily("calibrant_active_calibration", "The id of the active calibration, or 0", active)
+        yield GaugeMetricFamily("calibrant_database_up", "1 while the database answers", self.database_up)
+        yield GaugeMetricFamily("calibrant_spool_bytes", "Decisions waiting on disk", self.spool.size())
+        yield GaugeMetricFamily("calibrant_spool_limit_bytes", "The most it may hold", self.settings.max_spool_bytes)
+        yield from readings.families(self.readings)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        # Each task may hang on the database and hold a thread.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16, "background"))
+        # A thread that measures must hand the interpreter back soon, and start-up's objects need no collecting.
+        sys.setswitchinterval(0.001)
+        gc.freeze()
+        gc.set_threshold(20_000)
+        chores = [
+            (0.4, partial(asyncio.to_thread, self._follow_activation)),
+            (0.5, self._recover),
+            (1.0, partial(asyncio.to_thread, self._read_monitor)),
+            (2.0, partial(asyncio.to_thread, self._watch_drift)),
+            (2.0, self._watch_labels),
+            (0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
+        ]
+        tasks = [asyncio.create_task(each) for each in (self._log.run(), *(_repeat(*chore) for chore in chores))]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            # A replica's volume may not outlive it.
+            with suppress(Unavailable, TimeoutError, OSError):
+                await asyncio.wait_for(self._recover(), _LAST_REPLAY_SECONDS)
+            await self.proxy.upstream.close()
+
+    def _follow_activation(self) -> None:
+        if not self._migrated:
+            migrate(self.database)
+            self._migrated = True
+        self.active.refresh()
+        self._database_seen_at = time.monotonic()
+
+    async def _recover(self) -> None:
+        if self._migrated:
+            await self._log.recover()
+
+    def _read_monitor(self) -> None:
+        activation = self.active.now.activation.id
+        self._readings = activation, readings.current(self.database, activation)
+
+    def _watch_drift(self) -> None:
+        self._is_monitor = watches.hold_lease(self.database, self._name)
+        if self._is_monitor:
+            drift.step(self.database, *self.active.now, self.readings)
+            self._read_monitor()
+
+    async def _watch_labels(self) -> None:
+        start = time.monotonic()
+        await asyncio.to_thread(self._observe)
+        # However many labels arrive, this takes at most a third of a core.
+        await asyncio.sleep(2 * (time.monotonic() - start))
+
+    def _observe(self) -> None:
+        activation = self.active.now.activation
+        if self._is_monitor and activation.calibration_id and observed.is_stale(self.database, activation):
+            offload.run(partial(observed.refresh, self.database, activation), apart=labels.are_many(self.database))
+
+
+async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    """Keep doing a chore whatever it raises, and log each trouble once."""
+    trouble = None
+    while True:
+        try:
+            await chore()
+            trouble = None
+        except Exception as error:
+            if trouble is not type(error):
+                log.warning("%s", error, exc_info=not isinstance(error, Unavailable | OSError))
+            trouble = type(error)
+        await asyncio.sleep(seconds)
