@@ -42,7 +42,9 @@ class OnnxEmbedder:
     def embed(self, texts: list[str]) -> NDArray[np.float64]:
         """(n, d). Texts of like length share a batch."""
         order = np.argsort([len(text) for text in texts], kind="stable")
-        batches = [self._batch([texts[at] for at in order[start : start + _BATCH]]) for start in range(0, len(texts), _BATCH)]
+        batches = [
+            self._batch([texts[at] for at in order[start : start + _BATCH]]) for start in range(0, len(texts), _BATCH)
+        ]
         vectors: NDArray[np.float64] = np.concatenate(batches)[np.argsort(order)]
         return vectors
 
@@ -55,3 +57,7 @@ class OnnxEmbedder:
         pooled = (tokens * mask[..., None]).sum(axis=1) if tokens.ndim == 3 else tokens.astype(np.float64)
         unit: NDArray[np.float64] = pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
         return unit
+
+
+def load_embedder(source: str | None) -> OnnxEmbedder | None:
+    return OnnxEmbedder(source) if source else None

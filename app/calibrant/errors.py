@@ -1,6 +1,8 @@
 """The errors that users see. Each message names the cause and the remedy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 Place = tuple[str | int, ...]
@@ -35,6 +37,16 @@ class Invalid(CalibrantError):
     @classmethod
     def at(cls, place: Place, message: str) -> "Invalid":
         return cls([Problem(place, message)])
+
+    @classmethod
+    @contextmanager
+    def naming(cls, file: Path) -> Iterator[None]:
+        """Put the file's name before each problem that is raised inside."""
+        try:
+            yield
+        except Invalid as error:
+            named = [(each.message if isinstance(next(iter(each.place), 0), int) else each) for each in error.problems]
+            raise cls([Problem((), f"{file}: {each}") for each in named]) from None
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))

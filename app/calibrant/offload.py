@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -37,10 +38,12 @@ def run(work: Callable[[], Result], *, apart: bool) -> Result:
 
 def _serve() -> None:
     os.nice(10)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         result = pickle.load(sys.stdin.buffer)()
     except CalibrantError as error:
         result = error
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # The worker may have stopped meanwhile.
     pickle.dump(result, sys.stdout.buffer)
 
 

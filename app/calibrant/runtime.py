@@ -14,7 +14,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from calibrant import offload
-from calibrant.embedding import OnnxEmbedder
+from calibrant.embedding import load_embedder
 from calibrant.errors import Unavailable
 from calibrant.feedback import jobs
 from calibrant.monitoring import drift, observed, readings
@@ -38,8 +38,9 @@ class Runtime(Collector):
         self.settings = settings
         self.database = Database(settings.url)
         self.metrics = Metrics()
-        self.active = ActiveCalibration(self.database, settings.data_dir, settings.embedder)
-        self.spool = Spool(settings.data_dir / "spool", settings.max_spool_bytes)
+        embedder = load_embedder(settings.embedder)
+        self.active = ActiveCalibration(self.database, settings.data_dir, embedder.name if embedder else None)
+        self.spool = Spool(settings)
         self._database_seen_at = -float("inf")
         try:
             self.active.refresh()
@@ -49,7 +50,6 @@ class Runtime(Collector):
                 raise
         self._migrated = self.database_up
         self._log = DecisionLog(self.database, self.spool, self.metrics, reachable=self.database_up)
-        embedder = OnnxEmbedder(settings.embedder) if settings.embedder else None
         self.proxy = Proxy(settings, self.active, self._log, self.metrics, embedder)
         self._readings: tuple[int, list[readings.Reading]] = (0, [])
         self._name, self._is_monitor = secrets.token_hex(8), False

@@ -35,7 +35,6 @@ class Limits(_Environment):
     max_options: PositiveInt = 1000
     max_requests_in_flight: PositiveInt = 2048
     max_bytes_in_flight: PositiveInt = 256 * MIB
-    max_spool_bytes: PositiveInt = 1024 * MIB
     read_timeout: PositiveFloat = 30
 
 
@@ -44,6 +43,7 @@ class Storage(_Environment):
 
     data_dir: Path = Path("calibrant-data")
     database_url: SecretStr | None = None
+    max_spool_bytes: PositiveInt = 1024 * MIB
 
     @property
     def url(self) -> str:
@@ -66,6 +66,7 @@ class Settings(Model, Storage):
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=1, le=65535)
     workers: PositiveInt = 1
+    drain_seconds: int = Field(default=0, ge=0)
     calibration: Path | None = None
     log_state: bool = False
     log_activations: bool = False

@@ -6,7 +6,14 @@ import os
 from datetime import UTC, datetime
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest, multiprocess
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+    multiprocess,
+)
 from prometheus_client.registry import Collector
 
 log = logging.getLogger("calibrant")
@@ -44,7 +51,9 @@ class Metrics:
         self.decisions = self._counter("decisions", "Decision requests answered with 200")
         self.requests = cache(self._counter("requests", "Proxied requests by status", "route", "status").labels)
         self.unguaranteed = cache(
-            self._counter("unguaranteed_answers", "Answers that were asked for a promise and got a note", "reason").labels
+            self._counter(
+                "unguaranteed_answers", "Answers that were asked for a promise and got a note", "reason"
+            ).labels
         )
         self.fallbacks = cache(
             self._counter("fallback_answers", "Answers served by no group, by the reason", "reason").labels
@@ -54,7 +63,9 @@ class Metrics:
             self._counter("upstream_errors", "Upstream calls that failed through no fault of the caller", "kind").labels
         )
         self.logged = cache(self._counter("log_decisions", "Decisions by where they were written", "outcome").labels)
-        self.overhead = self._histogram("overhead_seconds", "A decision's time apart from the upstream", _OVERHEAD_SECONDS)
+        self.overhead = self._histogram(
+            "overhead_seconds", "A decision's time apart from the upstream", _OVERHEAD_SECONDS
+        )
         self.upstream = self._histogram("upstream_seconds", "The time that the upstream took", _UPSTREAM_SECONDS)
         self.commits = self._histogram("log_commit_seconds", "The time to commit one batch", _OVERHEAD_SECONDS)
         self.set_size = self._histogram("set_size", "Options in each set served", (1, 2, 3, 5, 10, 20, 50, 255))

@@ -64,7 +64,9 @@ def upgrade():
         *optional(calibration_id=sa.Integer, reason=sa.Text, comparison=sa.Text),
     )
     op.create_table("leases", key("name", sa.Text), *required(holder=sa.Text, expires_at=sa.Double))
-    op.create_table("watches", key("key", sa.Text), *required(activation_id=sa.Integer, readings=sa.Text, state=sa.Text))
+    op.create_table(
+        "watches", key("key", sa.Text), *required(activation_id=sa.Integer, readings=sa.Text, state=sa.Text)
+    )
     op.create_table(
         "traffic",
         key("minute", sa.BigInteger, autoincrement=False),

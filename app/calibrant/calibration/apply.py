@@ -13,7 +13,6 @@ from calibrant.stats.conformal import plausibility
 from calibrant.wire.answers import Answer, model_of, read_activations, read_answer, write_answer
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import Question, read_question
-from calibrant.wire.request import state_length
 from calibrant.wire.served import Asks, Served, Trust
 
 
@@ -22,7 +21,6 @@ class Outcome:
     """What was done to a response: `summary` is for the caller, the rest for the log and the metrics."""
 
     model: str
-    state_length: int
     answers: list[Served] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     summary: Json = field(default_factory=dict)
@@ -44,10 +42,11 @@ def calibrate(
     language: str,
     asks: Asks,
     embeddings: Mapping[str, Embedding],
+    state_length: int,
     *,
     keep_activations: bool = False,
 ) -> Outcome:
-    outcome = Outcome(model_of(response), state_length(request.get("state")))
+    outcome = Outcome(model_of(response))
     asked = _asked(request)
     for name, body in response["answers"].items():
         layers = body.pop("x_activations", None) if isinstance(body, dict) else None
@@ -68,7 +67,7 @@ def calibrate(
                 expected: float | None = None
                 trust: Trust | None = None
                 if usable and group:
-                    expected = float(usable[0].predict(scaled, outcome.state_length, usable[1]))
+                    expected = float(usable[0].predict(scaled, state_length, usable[1]))
                     trust = usable[0].bucket(expected)
                 body["expected_error"], body["trust"] = expected, trust
                 note = served.note or (None if trust else "level_not_fitted")

@@ -67,7 +67,9 @@ class Imported(Calibration):
             return Route(scaling, self.groups[covered])
         if warm:
             return Route(scaling, self._without_sets[warm])
-        return Route(note="unseen_language" if any(each.startswith(kind) for each in self.groups) else "unseen_question")
+        return Route(
+            note="unseen_language" if any(each.startswith(kind) for each in self.groups) else "unseen_question"
+        )
 
 
 class Fitted(Calibration):

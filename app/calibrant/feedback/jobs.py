@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from threading import Event, Thread
 from typing import Literal
@@ -29,7 +30,7 @@ class Recalibration(BaseModel):
 
 class JobState(BaseModel):
     id: int
-    created_at: float
+    created_at: datetime
     status: Status
     calibration: int | None = Field(description="The candidate, once it is stored")
     activated: bool

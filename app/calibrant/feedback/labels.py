@@ -145,7 +145,9 @@ def _read(record: Record) -> _Given:
 
 def _find_answer(wanted: str, candidates: list[Logged]) -> tuple[Logged, str, Question] | None:
     """In the latest decision that asked it: by its exact name, else by the one name that differs only in spelling."""
-    answers = [(each, plain(served.name), question) for each in candidates for served, question in each.answers if question]
+    answers = [
+        (each, plain(served.name), question) for each in candidates for served, question in each.answers if question
+    ]
     if exact := next((answer for answer in answers if answer[1] == wanted), None):
         return exact
     alike = [answer for answer in answers if folded(answer[1]) == folded(wanted)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from calibrant.calibration.lookup import Calibration, calibration_from
-from calibrant.embedding import OnnxEmbedder
+from calibrant.embedding import load_embedder
 from calibrant.errors import CalibrantError, Invalid
 from calibrant.feedback import fairness, traffic
 from calibrant.feedback.jobs import Recalibration
@@ -64,11 +64,9 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
     answers = labelled_answers(database, Selection(window), states=bool(embedder))
     sample = collect(labels.keep(answers, models), texts=bool(embedder))
     _check_count(sample, labels, models, request)
+    grade, encoder = request.decision_grade, load_embedder(embedder)
     try:
-        grade = request.decision_grade
-        file = fit(
-            sample, allow_reorder=request.allow_reorder, decision_grade=grade, embedder=OnnxEmbedder(embedder) if embedder else None
-        ).file
+        file = fit(sample, allow_reorder=request.allow_reorder, decision_grade=grade, embedder=encoder).file
     except Invalid as error:
         raise Declined(str(error)) from None
     candidate = calibration_from(file)
@@ -78,7 +76,9 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
             f"the labels called random are not: {objection}. Label the rest of those tickets too, or shorten the "
             "window to leave them out and use the review queue"
         )
-    seen = calibrations.describe(database, activation.calibration_id).fitted_through if activation.calibration_id else None
+    seen = (
+        calibrations.describe(database, activation.calibration_id).fitted_through if activation.calibration_id else None
+    )
     trial = _trial(sample, labels.rows, seen, active, request)
     comparison = compare(*trial) if trial else None
     current = [each for each in recent if each.decision.model in models]
@@ -144,7 +144,8 @@ def _restored(active: Evaluation, trial: Evaluation) -> str | None:
         at = np.flatnonzero((active.group == code) & ~np.isnan(active.thresholds[:, column]))
         at = at[first_of_each(active.sample.item[at])]
         old, new = (
-            bdtr(int((each.score[at] >= each.thresholds[at, column]).sum()), len(at), USUAL_LEVEL) for each in (active, trial)
+            bdtr(int((each.score[at] >= each.thresholds[at, column]).sum()), len(at), USUAL_LEVEL)
+            for each in (active, trial)
         )
         if len(at) >= _FEWEST_RESTORED and old < 0.01 / len(active.groups) <= new:
             return group.name

@@ -52,7 +52,9 @@ def promise_lost(recent: list[Logged], active: Calibration, candidate: Calibrati
         for served, question in answers:
             if question:
                 totals[served.name] += 1
-                old, new = (each.route(decision.model, question, decision.language).group for each in (active, candidate))
+                old, new = (
+                    each.route(decision.model, question, decision.language).group for each in (active, candidate)
+                )
                 if old and (what := _missing(served, old, new)):
                     lost[served.name, decision.language, what] += 1
     for (name, language, what), count in lost.most_common():
@@ -64,14 +66,24 @@ def promise_lost(recent: list[Logged], active: Calibration, candidate: Calibrati
 def _missing(served: Served, old: Group, new: Group | None) -> str | None:
     if old.coverage.pairs and not new:
         return "sets"
-    if served.coverage and old.coverage.at_least(served.coverage) and not (new and new.coverage.at_least(served.coverage)):
+    if (
+        served.coverage
+        and old.coverage.at_least(served.coverage)
+        and not (new and new.coverage.at_least(served.coverage))
+    ):
         return f"sets at {served.coverage}"
-    if served.max_error and old.max_error.at_most(served.max_error) and not (new and new.max_error.at_most(served.max_error)):
+    if (
+        served.max_error
+        and old.max_error.at_most(served.max_error)
+        and not (new and new.max_error.at_most(served.max_error))
+    ):
         return f"automation at {served.max_error}"
     return None
 
 
-def strata(database: Database, span: Where, sample: Sample, taken: set[tuple[str, str]], fitted: Calibration) -> dict[str, Stratum]:
+def strata(
+    database: Database, span: Where, sample: Sample, taken: set[tuple[str, str]], fitted: Calibration
+) -> dict[str, Stratum]:
     """For each group, one answer an item: the labelled, and the rest of the `span`. `taken` holds (item, name)."""
     digits = max(1, min(16, 16 * _MOST_COMPARED // max(decisions.count(database, span), 1)))
     labelled: dict[str, Traits] = defaultdict(lambda: Traits([], [], []))
@@ -90,8 +102,12 @@ def strata(database: Database, span: Where, sample: Sample, taken: set[tuple[str
     for decision, answers, _ in others:
         for served, question in answers:
             group = fitted.route(decision.model, question, decision.language).group if question else None
-            is_new = group and (group.name, decision.item) not in seen and (decision.item, plain(served.name)) not in taken
+            is_new = (
+                group and (group.name, decision.item) not in seen and (decision.item, plain(served.name)) not in taken
+            )
             if is_new and group and question:
                 seen.add((group.name, decision.item))
-                unlabelled[group.name].add(served.raw[served.raw_top], question.options[served.raw_top], decision.language)
+                unlabelled[group.name].add(
+                    served.raw[served.raw_top], question.options[served.raw_top], decision.language
+                )
     return {name: Stratum(traits, unlabelled[name], 16 / digits, wrong[name]) for name, traits in labelled.items()}

@@ -7,7 +7,7 @@ from scipy.special import betaincinv
 
 from calibrant.calibration.file import GroupSpec, Reference
 from calibrant.calibration.reference import summarise
-from calibrant.fitting.grouping import Plan
+from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
 from calibrant.fitting.sample import Sample
 from calibrant.fitting.scaling import CrossFit, choose_scaling, folds_of, spec_of
 from calibrant.stats import conformal, risk
@@ -42,6 +42,7 @@ class FittedGroup:
     after: dict[str, float | None]
     sets: dict[float, Sets]
     automated: dict[float, float]
+    labels_needed: dict[float, int | None]
     reorder_gain: float | None
     features: Floats
     errors: Floats
@@ -91,7 +92,12 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
     )
     automated = {level: float((held.confidence >= cuts[level]).mean()) for level in SHOWN_ERRORS if level in cuts}
     sets = _sets(sample, choice.fit, {level: coverage[level] for level in SHOWN_COVERAGE if level in coverage})
-    return FittedGroup(spec, summary(raw), summary(held), sets, automated, choice.reorder_gain, features, held.tvd)
+    needed = {level: rankings[1].labels_needed(level) for level in SHOWN_ERRORS if level not in cuts}
+    if pooled:
+        needed = {level: labels and max(labels, ITEMS_FOR_QUESTION) for level, labels in needed.items()}
+    return FittedGroup(
+        spec, summary(raw), summary(held), sets, automated, needed, choice.reorder_gain, features, held.tvd
+    )
 
 
 def _cuts(rankings: list[risk.Ranking]) -> dict[float, float]:

@@ -178,7 +178,11 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
             details.append(detail)
         numbers.extend(
             (
-                *(code, models.setdefault(each.model, len(models)), languages.setdefault(each.language, len(languages))),
+                *(
+                    code,
+                    models.setdefault(each.model, len(models)),
+                    languages.setdefault(each.language, len(languages)),
+                ),
                 *(_hash(each.item), _hash(each.row), top, truth.gold, truth.random, each.state_length),
                 *(each.calibration or 0, keep(raw), keep(truth.dist), len(details) - 1 if has_detail else 0),
             )

@@ -17,7 +17,11 @@ from calibrant.stats.metrics import auroc, error_curve, resamples
 from calibrant.stats.ridge import Linear, fit_path
 
 # The share of a bucket's answers that must be decision-grade.
-BUCKETS: dict[Literal["high", "moderately_high", "medium"], float] = {"high": 0.95, "moderately_high": 0.8, "medium": 0.5}
+BUCKETS: dict[Literal["high", "moderately_high", "medium"], float] = {
+    "high": 0.95,
+    "moderately_high": 0.8,
+    "medium": 0.5,
+}
 FEWEST_ITEMS = 100
 MOST_ANSWERS = 20_000
 _FOLDS = 5
@@ -70,12 +74,6 @@ def fit_probes(
         figures = _figures(predicted, errors[at], grade, units[at])
         trials.append(Trial(features, source, len(at), figures, p_value, used))
     return specs, trials
-
-
-def best_grade(distances: Floats, good: Bools) -> float:
-    """The distance at or below which "good" is predicted with the best F1."""
-    cuts, share, bad = error_curve(-distances, good.astype(np.float64))
-    return float(-cuts[np.argmax(share * (1 - bad) / (share + good.mean()))])
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,11 @@ def _feature_sets(
     shapes = {at: tuple(sorted((name, len(values)) for name, values in each.items())) for at, each in layers.items()}
     for usual, _ in Counter(shapes.values()).most_common(1):
         having = [at for at, shape in shapes.items() if shape == usual]
-        yield "activations", np.array(having), {name: np.array([layers[at][name] for at in having]) for name, _ in usual}
+        yield (
+            "activations",
+            np.array(having),
+            {name: np.array([layers[at][name] for at in having]) for name, _ in usual},
+        )
 
 
 def _paired_test(simple: Floats, rich: Floats, errors: Floats, units: Ints) -> float:

@@ -87,7 +87,9 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
         if alarms:
             yield Reading("drift_alarm", name, signal, any(alarms))
     once = independent(np.arange(len(part)))
-    yield Reading("drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], part.proved[once], tests))
+    yield Reading(
+        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], part.proved[once], tests)
+    )
     yield Reading("observed_ece", name, "", ece(losses.confidence[kept], part.proved[kept]))
     yield Reading("observed_labels", name, "", len(part.proved[kept]))
     audit = certainty(part.take(np.arange(len(part))[kept]))

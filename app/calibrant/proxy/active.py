@@ -37,7 +37,9 @@ class ActiveCalibration:
             activation = calibrations.active(self._database)
             if self._loaded and activation == self.now.activation:
                 return
-            content = calibrations.content(self._database, activation.calibration_id) if activation.calibration_id else b""
+            content = (
+                calibrations.content(self._database, activation.calibration_id) if activation.calibration_id else b""
+            )
             self._install(activation, content)
             self._loaded = True
             with suppress(OSError):

@@ -18,7 +18,7 @@ from calibrant.store.log import DecisionLog
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.telemetry import Metrics
 from calibrant.wire.jsontext import dumps
-from calibrant.wire.request import DecisionRequest
+from calibrant.wire.request import DecisionRequest, state_length
 from calibrant.wire.served import Note
 
 _OF_ONE_HOP = (
@@ -77,8 +77,9 @@ class Proxy:
         if self._embedder and (texts := texts_to_embed(calibration, request.fields, request.asks, self._embedder.name)):
             loop = asyncio.get_running_loop()
             embeddings = await loop.run_in_executor(self._embedding_thread, embed_all, self._embedder, texts)
+        length = state_length(request.fields.get("state"))
         outcome = calibrate(
-            *(calibration, request.fields, response, request.language, request.asks, embeddings),
+            *(calibration, request.fields, response, request.language, request.asks, embeddings, length),
             keep_activations=settings.log_activations,
         )
         decision = Decision(
@@ -89,7 +90,7 @@ class Proxy:
             request.reference,
             random.random() < settings.audit_rate,
             len(outcome.questions),
-            outcome.state_length,
+            length,
             dumps(list(map(tuple, outcome.answers))).decode(),
             dumps(request.fields.get("state")).decode() if settings.log_state else None,
         )

@@ -70,7 +70,13 @@ class Upstream:
         return reply
 
     async def _exchange(
-        self, client: Client, method: str, target: str, headers: Headers, body: bytes, hold: Callable[[int], None] | None
+        self,
+        client: Client,
+        method: str,
+        target: str,
+        headers: Headers,
+        body: bytes,
+        hold: Callable[[int], None] | None,
     ) -> Reply:
         request = client.request(method, self._model.upstream + target).headers(headers).body_bytes(body)
         async with request.build_streamed() as response:

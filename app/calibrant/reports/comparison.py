@@ -3,10 +3,18 @@
 import numpy as np
 from pydantic import Field
 
-from calibrant.reports.evaluation import LEVELS, USUAL_LEVEL, Evaluation
+from calibrant.fitting.sample import collect
+from calibrant.reports.evaluation import LEVELS, USUAL_LEVEL, Evaluation, evaluate
 from calibrant.reports.figures import Figure, Interval
 from calibrant.stats.arrays import mean_and_error
 from calibrant.stats.metrics import ece
+from calibrant.store import calibrations
+from calibrant.store.database import Database
+from calibrant.store.decisions import Where
+from calibrant.store.labels import Selection, decision_from_end, labelled_answers
+from calibrant.wire.labelled import CONTESTED
+
+_MOST_LABELS = 20_000
 
 
 class Side(Figure):
@@ -40,6 +48,16 @@ def compare(active: Evaluation, candidate: Evaluation) -> Comparison | None:
         nll_gain=gain,
         interval=(gain - 1.96 * error, gain + 1.96 * error),
     )
+
+
+def compare_on_log(database: Database, active: int | None, candidate: int) -> Comparison | None:
+    """Two stored calibrations on the latest random labels, leaving out those that a job fitted either of them on."""
+    seen = [calibrations.describe(database, each).fitted_through for each in (active, candidate) if each]
+    where = Where(after=max(filter(None, (*seen, decision_from_end(database, _MOST_LABELS))), default=None))
+    answers = labelled_answers(database, Selection(where))
+    sample = collect(each for each in answers if each.truth.random and each.truth.gold != CONTESTED)
+    first, second = (calibrations.load(database, each) for each in (active, candidate))
+    return compare(evaluate(sample, lambda _: first), evaluate(sample, lambda _: second))
 
 
 def _side(evaluation: Evaluation) -> Side:

@@ -128,7 +128,9 @@ def _routes(sample: Sample, calibration_of: CalibrationById) -> tuple[list[tuple
     for at in positions_by(sample.calibration, sample.model, sample.question, sample.language):
         first = at[0]
         calibration, model = calibration_of(int(sample.calibration[first])), sample.models[sample.model[first]]
-        route = calibration.route(model, sample.questions[sample.question[first]], sample.languages[sample.language[first]])
+        route = calibration.route(
+            model, sample.questions[sample.question[first]], sample.languages[sample.language[first]]
+        )
         codes[at] = known.setdefault((calibration, model, route), len(known))
     return list(known), codes
 
@@ -139,7 +141,9 @@ def _put_sets(found: Evaluation, block: Block, outputs: Outputs, group: Group) -
     for column, level in enumerate(LEVELS):
         if fitted := group.coverage.at_least(level):
             found.thresholds[block.at, column] = fitted[1]
-            found.sizes[block.at, column] = conformal.members(outputs.belief, levels, outputs.top, fitted[1]).sum(axis=1)
+            found.sizes[block.at, column] = conformal.members(outputs.belief, levels, outputs.top, fitted[1]).sum(
+                axis=1
+            )
 
 
 def _put_trust(found: Evaluation, block: Block, outputs: Outputs, calibration: Calibration, model: str) -> None:

@@ -55,5 +55,6 @@ def yardsticks(sample: Sample) -> Yardsticks | None:
     pairs, counts = np.unique(sample.question << 32 | sample.gold, return_counts=True)
     totals = np.bincount(sample.question)[pairs >> 32]
     return Yardsticks(
-        uniform=1 - (1 / sample.shapes[sample.question, 0]).mean(), base_rate=1 - counts @ (counts / totals) / len(sample)
+        uniform=1 - (1 / sample.shapes[sample.question, 0]).mean(),
+        base_rate=1 - counts @ (counts / totals) / len(sample),
     )

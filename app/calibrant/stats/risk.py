@@ -37,6 +37,18 @@ class Ranking:
         errors, right = self._errors[count] * shrink, (count - self._errors[count]) * shrink
         return np.where(right > 0, betainc(np.maximum(right, 1e-9), errors + 1, 1 - level), 1.0)
 
+    def labels_needed(self, level: float) -> int | None:
+        """Roughly how many labels would show the level, if errors kept their rate. None if no confident run is under it."""
+        count = len(self.confidence)
+        taken = np.searchsorted(-self.confidence, -self.confidence[count // 10 :], side="right")
+        rate = np.maximum(self._errors[taken] / taken, 1e-9)
+        taken, rate = taken[rate < 0.8 * level], rate[rate < 0.8 * level]
+        if not len(taken):
+            return None
+        divergence = rate * np.log(rate / level) + (1 - rate) * np.log((1 - rate) / (1 - level))
+        needed = (-math.log(RISK) / divergence * count * self._squares[taken] / taken**2).min()
+        return math.ceil(max(needed, 1.5 * count if count >= needed else 0))
+
     def effective_sizes(self) -> Floats:
         """The effective size (n,) of each run of most confident answers, made non-decreasing."""
         counts = np.arange(1, len(self._squares))
@@ -44,7 +56,7 @@ class Ranking:
         return sizes
 
 
-def labels_needed(level: float, risk: float = RISK) -> int:
+def _fewest(level: float, risk: float) -> int:
     """The fewest automated answers, all right, that show an error rate under `level`."""
     return math.ceil(math.log(risk) / math.log1p(-level))
 
@@ -56,7 +68,7 @@ def safe_cut(rankings: list[Ranking], level: float) -> float | None:
     """
     confidence = rankings[0].confidence
     last = len(confidence) - 1
-    wanted = np.array(_STARTS) * labels_needed(level, RISK / len(_STARTS))
+    wanted = np.array(_STARTS) * _fewest(level, RISK / len(_STARTS))
     starts = np.minimum(np.searchsorted(rankings[0].effective_sizes(), wanted), last)
     steps = np.geomspace(starts[0] + 1, last + 1, 2 + int(math.log((last + 1) / (starts[0] + 1), _STEP)))
     positions = np.concatenate([starts, steps.round().astype(np.int64) - 1])

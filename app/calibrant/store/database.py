@@ -79,7 +79,9 @@ class Database:
             message = str(cause).partition("\n")[0]
             if isinstance(cause, driver.OperationalError | driver.InterfaceError | sa.exc.TimeoutError):
                 raise Unavailable(f"cannot use the database {self.name} ({message}); check that it is up") from None
-            raise Refused(f"the database {self.name} refused a statement ({message}); check its grants and schema") from None
+            raise Refused(
+                f"the database {self.name} refused a statement ({message}); check its grants and schema"
+            ) from None
 
     @contextmanager
     def transaction(self, lock: str) -> Iterator[sa.Connection]:

@@ -10,6 +10,7 @@ from calibrant.store.database import Database
 from calibrant.store.records import Decision, Label, id_at
 from calibrant.store.tables import decisions, labels, questions
 from calibrant.wire.jsontext import loads, plain
+from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Served
 
@@ -42,8 +43,9 @@ class Where:
 
     def clauses(self) -> list[Any]:
         found: list[Any] = self.span(decisions.c.id)
-        for name in ("model", "language", "reference"):
-            if (value := getattr(self, name)) is not None:
+        language = self.language and (normal_tag(self.language) or self.language)
+        for name, value in (("model", self.model), ("language", language), ("reference", self.reference)):
+            if value is not None:
                 found.append(decisions.c[name] == plain(value))
         if self.calibration is not None:
             found.append(decisions.c.calibration_id == self.calibration)
@@ -75,7 +77,9 @@ class Reader:
 
     def __init__(self, database: Database, *, states: bool = False, with_labels: bool = True) -> None:
         self._database, self._with_labels = database, with_labels
-        self._columns = [sa.null() if name == "state" and not states else decisions.c[name] for name in Decision._fields]
+        self._columns = [
+            sa.null() if name == "state" and not states else decisions.c[name] for name in Decision._fields
+        ]
         self._questions: dict[str | None, Question] = {}
 
     def page(self, where: Where, limit: int | None, *, newest_first: bool = True) -> list[Logged]:
@@ -103,7 +107,9 @@ class Reader:
         while True:
             column = labels.c.decision_id
             with self._database.connect() as connection:
-                ids = connection.scalars(sa.select(column).where(*where.span(column)).order_by(column).limit(PAGE)).all()
+                ids = connection.scalars(
+                    sa.select(column).where(*where.span(column)).order_by(column).limit(PAGE)
+                ).all()
             if not ids:
                 return
             unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
@@ -115,7 +121,9 @@ class Reader:
             self._questions.clear()
         wanted = [key for key in keys if key and key not in self._questions]
         for start in range(0, len(wanted), PAGE):
-            for row in connection.execute(sa.select(questions).where(questions.c.key.in_(wanted[start : start + PAGE]))):
+            for row in connection.execute(
+                sa.select(questions).where(questions.c.key.in_(wanted[start : start + PAGE]))
+            ):
                 options = tuple(loads(row.options.encode()))
                 self._questions[row.key] = Question(row.key, row.type, options, row.levels, row.wording)
 

@@ -14,6 +14,7 @@ from calibrant.store.tables import labels
 from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import loads, plain
 from calibrant.wire.labelled import LabelledAnswer, Truth, majority
+from calibrant.wire.language import normal_tag
 
 Sampling: TypeAlias = Literal["random", "other", "all"]
 
@@ -25,6 +26,18 @@ class Selection:
     where: Where = EVERYTHING
     question: str | None = None
     source: str | None = None
+
+    def among(self, answers: Iterable[LabelledAnswer]) -> Iterator[LabelledAnswer]:
+        """The same choice among answers that did not come from the log."""
+        language = self.where.language and normal_tag(self.where.language)
+        for each in answers:
+            if self.question in (None, each.name) and self.where.model in (None, each.model):
+                if self.where.language and language != each.language:
+                    continue
+                if self.source is None:
+                    yield each
+                elif (gold := (each.truth.sources or {}).get(self.source)) is not None:
+                    yield each._replace(truth=each.truth._replace(gold=gold, dist=None, sources=None))
 
 
 def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> int:
@@ -75,6 +88,13 @@ def are_many(database: Database) -> bool:
     return last - first > 500
 
 
+def count_random(database: Database, at_most: int) -> int:
+    """Decisions with a random label."""
+    some = sa.select(labels.c.decision_id).where(labels.c.random).distinct().limit(at_most).subquery()
+    with database.connect() as connection:
+        return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+
+
 def decision_from_end(database: Database, skipping: int) -> str | None:
     """The newest labelled decision once the last `skipping` labels are passed over."""
     query = sa.select(labels.c.decision_id).order_by(labels.c.decision_id.desc()).offset(skipping).limit(1)
@@ -91,7 +111,7 @@ def truths(given: Iterable[Label], source: str | None = None) -> dict[str, Truth
     found = {}
     for question, current in by_question.items():
         random = any(label.random for label in current)
-        if votes := [label for label in current if source in (None, label.source)]:
+        if votes := [label for label in current if source is None or source.casefold() == label.source]:
             dists = [loads(label.dist.encode()) for label in votes if label.dist]
             losses = [label.loss for label in votes if label.loss is not None]
             found[question] = Truth(

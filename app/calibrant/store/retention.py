@@ -9,16 +9,17 @@ from calibrant.store import watches
 from calibrant.store.database import Database
 from calibrant.store.decisions import Reader, Where
 from calibrant.store.records import id_at
+from calibrant.store.spool import Spool
 from calibrant.store.tables import decisions, labels, questions
 from calibrant.store.tables import watches as watch_table
-from calibrant.store.writer import RENEW_SECONDS
+from calibrant.store.writer import RENEW_SECONDS, Writer
 
 _BATCH = 1000
 
 
 class Removed(NamedTuple):
     decisions: int
-    kept: int = 0
+    kept: int
 
 
 def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry_run: bool) -> Removed:
@@ -40,14 +41,22 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
     return Removed(removed, seen - removed)
 
 
-def erase(database: Database, reference: str, *, dry_run: bool) -> Removed:
-    """Delete every decision with a reference, and their labels."""
+def erase(database: Database, spool: Spool, reference: str, *, dry_run: bool) -> int:
+    """Delete every decision with a reference, and their labels. The spool is emptied first, lest it bring one back."""
+    if not dry_run:
+        writer = Writer(database)
+        spool.replay(
+            lambda entries: writer.store(
+                writer.missing([each for each in entries if each.decision.reference != reference])
+            ),
+            retry_refused=True,
+        )
     removed = _delete(database, decisions.c.reference == reference, dry_run)
     if database.is_sqlite and not dry_run:
         # The write-ahead log still holds the erased pages.
         with database.turn(), database.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-    return Removed(removed)
+    return removed
 
 
 def _delete(database: Database, doomed: sa.ColumnElement[bool], dry_run: bool) -> int:

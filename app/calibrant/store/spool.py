@@ -8,12 +8,12 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-
 from io import BufferedReader, FileIO
 from operator import attrgetter
 from pathlib import Path
 from threading import Lock
 
+from calibrant.settings import Storage
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.telemetry import log
 from calibrant.wire.jsontext import dumps, loads
@@ -26,8 +26,8 @@ _QUESTION_FIELDS = attrgetter("key", "type", "options", "levels", "wording")
 
 
 class Spool:
-    def __init__(self, folder: Path, limit: int) -> None:
-        self._folder, self._limit = folder, limit
+    def __init__(self, storage: Storage) -> None:
+        self._folder, self._limit = storage.data_dir / "spool", storage.max_spool_bytes
         self._segment: FileIO | None = None
         self._lock = Lock()
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,11 +28,11 @@ def loads(text: bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def dumps(value: Any, *, sort: bool = False) -> bytes:
+def dumps(value: Any, *, sort: bool = False, default: Callable[[Any], object] | None = None) -> bytes:
     try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort else None)
+        return orjson.dumps(value, default, option=orjson.OPT_SORT_KEYS if sort else None)
     except TypeError:
-        return json.dumps(value, sort_keys=sort, separators=(",", ":")).encode()
+        return json.dumps(value, sort_keys=sort, default=default, separators=(",", ":")).encode()
 
 
 def nests_deeper(text: bytes, limit: int) -> bool:

@@ -37,7 +37,9 @@ class Record(NamedTuple):
             return text
 
 
-def read_records(content: bytes, array: str, needed: Sequence[Collection[str]], optional: Collection[str]) -> Iterator[Record]:
+def read_records(
+    content: bytes, array: str, needed: Sequence[Collection[str]], optional: Collection[str]
+) -> Iterator[Record]:
     """A CSV header must have one of each group of `needed` columns. JSON may keep its records under the key `array`."""
     try:
         text = content.decode(json.detect_encoding(content))
@@ -109,7 +111,10 @@ def _find_header(text: str, needed: Sequence[Collection[str]]) -> tuple[str, int
     """The separator under which a line names the needed columns, the lines above it, and its names."""
     for skipped, line in enumerate(islice(io.StringIO(text[:200_000], newline=""), _MOST_TITLE_ROWS)):
         for separator in _SEPARATORS:
-            header = [_key(cell[:100]) for cell in next(csv.reader([line[:50_000]], delimiter=separator, skipinitialspace=True), [])]
+            header = [
+                _key(cell[:100])
+                for cell in next(csv.reader([line[:50_000]], delimiter=separator, skipinitialspace=True), [])
+            ]
             if all(any(name in header for name in group) for group in needed):
                 return separator, skipped, header
     wanted = ", ".join(" or ".join(f"`{name}`" for name in group) for group in needed)

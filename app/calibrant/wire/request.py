@@ -27,6 +27,7 @@ class DecisionRequest:
 
     fields: Json
     body: bytes
+    multipart: bool
     asks: Asks
     reference: str | None
     language: str
@@ -50,7 +51,7 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits) -> Dec
         body = body[:start] + dumps(fields) + body[end:]
     asks = Asks(ours.get("coverage"), ours.get("max_error"), ours.get("trust", False))
     return DecisionRequest(
-        fields, body, asks, ours.get("reference"), language_of(fields, headers.get("calibrant-language"))
+        fields, body, multipart, asks, ours.get("reference"), language_of(fields, headers.get("calibrant-language"))
     )
 
 

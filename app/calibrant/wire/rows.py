@@ -24,6 +24,12 @@ class Row:
     path: Path
     line: int
 
+    @property
+    def state_length(self) -> int:
+        """An exported row knows it even where the state was not stored."""
+        known = self.fields.get("state_length")
+        return known if type(known) is int and 0 <= known < 1 << 40 else state_length(self.fields.get("state"))
+
     def error(self, cause: str) -> Invalid:
         return Invalid.at((), f"{self.path}, line {self.line}: {cause}")
 
@@ -48,8 +54,7 @@ class Row:
         response = self.response(raw_only=raw_only)
         model, language, state = model_of(response), language_of(fields), fields.get("state")
         item = next((str(fields[key]) for key in ("item", "id") if fields.get(key) not in (None, "")), None)
-        length = fields.get("state_length")
-        length = length if type(length) is int and 0 <= length < 1 << 40 else state_length(state)
+        length = self.state_length
         for name, target in targets.items():
             if name not in fields["questions"]:
                 raise self.error(f"target {name!r} names no question; the row asks {list(fields['questions'])}")
@@ -89,7 +94,9 @@ def read_rows(path: Path) -> Iterator[Row]:
                 if not line.isspace():
                     yield _row(line.encode(), path, number)
     except UnicodeDecodeError:
-        raise Invalid.at((), f"{path} is not UTF-8 text; save it as UTF-8, and end its name in .gz if gzipped") from None
+        raise Invalid.at(
+            (), f"{path} is not UTF-8 text; save it as UTF-8, and end its name in .gz if gzipped"
+        ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise Invalid.at((), f"{path}, after line {number}: damaged gzip ({error}); compress it again") from None
 

@@ -1,0 +1,43 @@
+"""The `calibrant` command. Each subcommand imports its own machinery, so that all of them start quickly."""
+
+import os
+import sys
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from calibrant.cli import files, log, service
+from calibrant.cli.options import visible
+from calibrant.errors import CalibrantError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (service.serve, service.demo, files.fit, files.apply, files.report):
+    app.command()(command)
+for log_command in (log.recalibrate, log.export, log.prune, log.migrate):
+    app.command()(log_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"calibrant {installed_version('calibrant')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Calibrated probabilities, conformal sets and drift alarms in front of a decision model."""
+
+
+def main() -> None:
+    # The matrices here are small: more threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="calibrant")
+    except CalibrantError as error:
+        sys.exit("\n".join(f"error: {visible(line)}" for line in str(error).splitlines()))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {visible(place)}{error.strerror or error}; check the path, its permissions and the disk")

@@ -1,0 +1,158 @@
+"""The demo: collect, label, recalibrate and compare, all through the real service's own routes."""
+
+import os
+import re
+import secrets
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any
+
+import uvicorn
+from pyreqwest.client import SyncClientBuilder
+from pyreqwest.exceptions import PyreqwestError
+
+from calibrant.demo import toy
+from calibrant.demo.tickets import QUESTIONS, Ticket, ticket
+from calibrant.errors import Unavailable
+from calibrant.settings import ENV_PREFIX
+from calibrant.web.auth import new_session
+from calibrant.wire.jsontext import Json, dumps
+
+_TICKETS = 1500
+_ASKS = {"coverage": 0.9, "max_error": 0.05, "trust": True}
+_MOST_SHIFTED_ROUNDS = 20
+
+
+def run(port: int, *, drift: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _say("This demo runs the real service. Its tickets are synthetic, and its model is an overconfident toy.\n")
+    with suppress(KeyboardInterrupt), _service(port) as (process, tour):
+        tour.collect_and_recalibrate()
+        tour.compare()
+        tour.invite()
+        if drift:
+            tour.shift()
+        _say("Serving until Ctrl-C. All data is then deleted.")
+        process.wait()
+
+
+class _Tour:
+    def __init__(self, url: str, token: str) -> None:
+        self._url, self._token, self._random = url, token, Random()
+        self._client = SyncClientBuilder().timeout(timedelta(seconds=30)).no_proxy().error_for_status().build()
+
+    def call(self, path: str, body: Json | None = None) -> Any:
+        request = self._client.request("GET" if body is None else "POST", self._url + path)
+        if not path.startswith("/v1/systemone"):
+            request = request.bearer_auth(self._token)
+        response = (request if body is None else request.body_json(body)).build().send()
+        return response.text() if path == "/metrics" else response.json()
+
+    def collect_and_recalibrate(self) -> None:
+        _say(f"1. Sending {_TICKETS:,} tickets in English, German and Turkish, and labelling them.")
+        self._send_and_label(_TICKETS)
+        job = self.call("/admin/recalibrations", {"activate": "if-better"})["id"]
+        while (state := self.call(f"/admin/recalibrations/{job}"))["status"] in ("queued", "running"):
+            time.sleep(0.1)
+        _say(f"2. Recalibration {state['status']}; {state['reason']}.")
+
+    def compare(self) -> None:
+        _say(f"3. Sending {_TICKETS:,} new tickets that ask for 90% sets, and labelling those too.\n")
+        self._send_and_label(_TICKETS)
+        _say(f"   {'':10}{'Confidence':>18}{'Right':>8}{'ECE':>18}{'Sets cover':>12}{'Size':>6}")
+        for group in self.call("/admin/report?calibration=1")["groups"]:
+            views = group["raw"], group
+            stated = (sum(band["expected"] for band in view["accuracy_by_confidence"]) / view["n"] for view in views)
+            sets = next(each for each in group["sets"] if each["level"] == _ASKS["coverage"])
+            _say(
+                f"   {group['question'] + ' ' + group['language']:10}{' → '.join(f'{each:.0%}' for each in stated):>18}"
+                f"{group['accuracy']:>8.0%}{' → '.join(format(view['ece'], '.3f') for view in views):>18}"
+                f"{sets['coverage']:>12.1%}{sets['size']:>6.2f}"
+            )
+        _say("   Before → after, on tickets that the calibration never saw.\n")
+
+    def invite(self) -> None:
+        state = "Hello, my parcel has not arrived and I was charged twice."
+        body = dumps({"state": state, "coverage": 0.9, "questions": {"team": QUESTIONS["team"]}}).decode()
+        _say(f"Try it:\n  curl {self._url}/v1/systemone -d {shlex.quote(body)}\n")
+        _say(f"Dashboard:\n  {self._url}/ui/login?session={new_session(self._token)}\n")
+        _say(f"Admin token:\n  {self._token}\n")
+
+    def shift(self) -> None:
+        _say("4. Customers now write in words that the toy never learnt.")
+        for rounds in range(1, _MOST_SHIFTED_ROUNDS + 1):
+            self._send_and_label(300, shifted=True)
+            time.sleep(3)
+            if alarms := re.findall(r"^calibrant_drift_alarm.* 1\.0$", self.call("/metrics"), re.MULTILINE):
+                _say(
+                    "\n".join(
+                        [f"   After {300 * rounds} tickets, /metrics says:", *(f"   {each}" for each in alarms), ""]
+                    )
+                )
+                return
+        _say("   No alarm fired.\n")
+
+    def _send_and_label(self, count: int, *, shifted: bool = False) -> None:
+        """The audit sample is left for the review page. It is drawn at random, so the rest is random too."""
+        tickets = [ticket(self._random, shifted=shifted) for _ in range(count)]
+        with ThreadPoolExecutor(24) as threads:
+            stamps = list(threads.map(self._decide, tickets))
+        labels = [
+            {"decision_id": stamp["decision_id"], "question": question, "label": label, "source": "generator"}
+            for stamp, each in zip(stamps, tickets, strict=True)
+            for question, label in each.truth.items()
+            if not stamp["audit"]
+        ]
+        self.call("/v1/labels?sampling=random", {"labels": labels})
+
+    def _decide(self, each: Ticket) -> Any:
+        request = {"state": each.text, "language": each.language, "questions": QUESTIONS, **_ASKS}
+        return self.call("/v1/systemone", request | {"reference": f"T-{secrets.token_hex(4)}"})["x_calibrant"]
+
+
+@contextmanager
+def _service(port: int) -> Iterator[tuple["subprocess.Popen[bytes]", _Tour]]:
+    """The toy in a thread, and the service in front of it as a process that sees none of the user's settings."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    model = uvicorn.Server(uvicorn.Config(toy.app, log_level="error", lifespan="off"))
+    Thread(target=model.run, args=([listener],), daemon=True).start()
+    token = secrets.token_urlsafe(16)
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)}
+    environment |= {f"{ENV_PREFIX}ADMIN_TOKEN": token, "NO_PROXY": "127.0.0.1"}
+    with TemporaryDirectory(prefix="calibrant-demo-") as folder, Path(folder, "log").open("w+") as log:
+        command = [sys.executable, "-P", "-m", "calibrant", "serve", "--port", str(port), "--data-dir", folder]
+        command += ["--log-state", "--upstream", f"http://127.0.0.1:{listener.getsockname()[1]}"]
+        tour = _Tour(f"http://127.0.0.1:{port}", token)
+        with subprocess.Popen(command, env=environment, stderr=log) as process:
+            try:
+                while not _is_ready(tour):
+                    if process.poll() is not None:
+                        raise Unavailable(Path(log.name).read_text().removeprefix("error: "))
+                    time.sleep(0.1)
+                yield process, tour
+            finally:
+                process.terminate()
+
+
+def _is_ready(tour: _Tour) -> bool:
+    """Asked with the token, so that another service on the port is not taken for this one."""
+    with suppress(PyreqwestError):
+        return "calibrations" in tour.call("/admin/calibrations")
+    return False
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)

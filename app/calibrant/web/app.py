@@ -1,0 +1,70 @@
+"""Assemble the web application."""
+
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from calibrant.errors import CalibrantError, Invalid, NotFound, Problem
+from calibrant.runtime import Runtime
+from calibrant.settings import Settings
+from calibrant.web import calibrations, decisions, feedback, health
+from calibrant.web.auth import Guard
+from calibrant.web.body import InFlight
+from calibrant.web.cache import Background
+from calibrant.web.context import Parts, admin_only, labellers_only
+from calibrant.web.dashboard import pages, review, session
+from calibrant.web.errors import reply_for
+from calibrant.web.front import Front
+from calibrant.web.openapi import describe
+
+
+def create_app(settings: Settings) -> ASGIApp:
+    api = create_api()
+    parts = api.state.parts = Parts(Runtime(settings), Guard(settings), InFlight(settings), Background())
+    return Front(parts.runtime, parts.guard, parts.in_flight, api)
+
+
+def create_api() -> FastAPI:
+    """Every route but the proxied ones. It serves once `state.parts` is set."""
+    api = FastAPIOffline(
+        title="Calibrant",
+        version=version("calibrant"),
+        summary="Calibrated probabilities and conformal sets in front of a decision model",
+        redoc_url=None,
+        lifespan=lambda api: api.state.parts.runtime.running(),
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    for router in (calibrations.router, decisions.router, feedback.report_router):
+        api.include_router(router, prefix="/admin", dependencies=[Depends(admin_only)])
+    api.include_router(feedback.labels_router, dependencies=[Depends(labellers_only)])
+    api.include_router(health.router)
+    api.include_router(session.router, include_in_schema=False)
+    for router in (pages.router, review.router):
+        api.include_router(router, include_in_schema=False, dependencies=[Depends(session.signed_in)])
+    api.mount("/ui/static", StaticFiles(directory=Path(__file__).parent / "dashboard" / "static"))
+    for kind in (CalibrantError, RequestValidationError, HTTPException):
+        api.add_exception_handler(kind, _handle)
+    api.openapi = cache(partial(describe, api))  # type: ignore[method-assign]
+    return api
+
+
+async def _handle(request: Request, raised: Exception) -> Response:
+    error, extra = raised, {}
+    if isinstance(raised, RequestValidationError):
+        error = Invalid([Problem(each["loc"], each["msg"].removeprefix("Value error, ")) for each in raised.errors()])
+    elif isinstance(raised, HTTPException):
+        error = (NotFound if raised.status_code == 404 else CalibrantError)(f"{raised.detail}; /docs lists the routes")
+        error.status, extra = raised.status_code, dict(raised.headers or {})
+    assert isinstance(error, CalibrantError)
+    if request.scope["path"].startswith("/ui"):
+        return session.error_page(request, error)
+    status, headers, body = reply_for(error)
+    return Response(body, status, dict(headers) | extra)

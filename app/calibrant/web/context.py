@@ -1,0 +1,92 @@
+"""What routes depend on: the worker's parts, the guards, and bodies read only after those have passed."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Path, Request
+from fastapi.security import HTTPBearer
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from calibrant.errors import Invalid, Unavailable
+from calibrant.runtime import Runtime
+from calibrant.web.auth import Guard
+from calibrant.web.body import Admission, InFlight
+from calibrant.web.cache import Background
+
+_LONGEST_FORM = 64 << 10
+
+
+@dataclass(frozen=True)
+class Parts:
+    runtime: Runtime
+    guard: Guard
+    in_flight: InFlight
+    background: Background
+
+
+async def _parts(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+Worker = Annotated[Parts, Depends(_parts)]
+_Bearer = Annotated[object, Depends(HTTPBearer(auto_error=False, description="The admin token"))]
+Number = Annotated[int, Path(ge=1, le=2**31 - 1)]
+
+
+async def _with_database(worker: Worker) -> Runtime:
+    """Refuse at once, where a hung database would hold the request."""
+    if not worker.runtime.database_up:
+        raise Unavailable("the database is not answering; decisions go on, so retry this when it is back")
+    return worker.runtime
+
+
+Service = Annotated[Runtime, Depends(_with_database)]
+
+
+async def admin_only(request: Request, worker: Worker, _: _Bearer) -> None:
+    worker.guard.check_admin(request.headers)
+
+
+async def labellers_only(request: Request, worker: Worker, _: _Bearer) -> None:
+    worker.guard.check_labeller(request.headers)
+
+
+async def _body(request: Request, worker: Worker) -> AsyncIterator[bytes]:
+    with Admission(worker.in_flight) as admission:
+        yield await admission.read(request.receive, request.headers, "max_upload_bytes")
+
+
+Body = Annotated[bytes, Depends(_body)]
+
+
+async def _small_form(request: Request, worker: Worker) -> dict[str, str]:
+    with Admission(worker.in_flight) as admission:
+        body = await admission.read(request.receive, request.headers, "max_request_bytes")
+    return dict(parse_qsl(body[:_LONGEST_FORM].decode(errors="replace")))
+
+
+SmallForm = Annotated[dict[str, str], Depends(_small_form)]
+
+
+async def _upload(request: Request, body: Body) -> bytes:
+    """A file sent as the body, whatever the content type says, or as the one part of a form."""
+    if not (request.headers.get("content-type", "").lower().startswith("multipart/") and body.startswith(b"--")):
+        return body
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": body}
+
+    with suppress(HTTPException, ValueError):
+        async with Request(request.scope, replay).form(max_files=1, max_fields=1, max_part_size=len(body)) as form:
+            (part,) = (value for _, value in form.multi_items())
+            return await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
+    raise Invalid.at(("body",), "a form must hold one file and nothing else; put options in the query string")
+
+
+Upload = Annotated[bytes, Depends(_upload)]

@@ -1,0 +1,1 @@
+"""The dashboard: server-rendered pages behind the admin token."""

@@ -1,0 +1,143 @@
+"""Routes that read the log."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from calibrant.errors import NotFound
+from calibrant.store.database import Database
+from calibrant.store.decisions import Logged, Reader, Where
+from calibrant.store.records import Label
+from calibrant.web.context import Service
+from calibrant.web.queries import DecisionQuery
+from calibrant.wire.answers import as_body
+from calibrant.wire.jsontext import Json, dumps, loads, plain
+from calibrant.wire.moments import written
+from calibrant.wire.questions import Question
+from calibrant.wire.served import Note, Served
+
+router = APIRouter(tags=["log"])
+
+
+class LabelView(BaseModel):
+    question: str
+    label: str
+    source: str
+    dist: dict[str, float] | None
+    loss: float | None
+    random: bool
+    superseded: bool
+    created_at: datetime
+
+
+class AnswerView(BaseModel):
+    question: Json | None = Field(description="As it was asked")
+    raw: Any = Field(description="The upstream's probabilities")
+    served: Any
+    group: str | None
+    note: Note | None
+
+
+class DecisionView(BaseModel):
+    id: str
+    created_at: datetime
+    model: str
+    language: str
+    calibration: int | None
+    reference: str | None
+    audit: bool
+    state: Any = Field(description="Null unless the service ran with --log-state")
+    answers: dict[str, AnswerView]
+    labels: list[LabelView]
+
+
+class DecisionPage(BaseModel):
+    decisions: list[DecisionView]
+    next_cursor: str | None
+
+
+@router.get("/decisions", response_model=DecisionPage)
+def list_decisions(service: Service, query: Annotated[DecisionQuery, Query()]) -> Response:
+    """The log, newest first."""
+    return _json(page(service.database, query))
+
+
+@router.get("/review-queue", response_model=DecisionPage)
+def review_queue(service: Service, query: Annotated[DecisionQuery, Query()]) -> Response:
+    """Decisions of the audit sample that still have an unlabelled answer, newest first."""
+    return _json(page(service.database, query, awaiting_review=True))
+
+
+@router.get("/decisions/{id}", response_model=DecisionView)
+def get_decision(service: Service, id: str) -> Response:
+    """One decision, with its raw and served answers and its labels."""
+    return _json(one(service.database, id))
+
+
+def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = False) -> DecisionPage:
+    where = query.where(reference=query.reference, before=query.cursor, awaiting_review=awaiting_review)
+    found = Reader(database, states=True).page(where, query.limit + 1)
+    views = list(map(view, found[: query.limit]))
+    return DecisionPage(decisions=views, next_cursor=views[-1].id if len(found) > query.limit else None)
+
+
+def one(database: Database, decision: str) -> DecisionView:
+    if not (found := Reader(database, states=True).page(Where(ids=[decision]), 1)):
+        raise NotFound("there is no such decision; one made while the database was away appears once it is replayed")
+    return view(found[0])
+
+
+def view(logged: Logged) -> DecisionView:
+    decision = logged.decision
+    questions = {plain(served.name): question for served, question in logged.answers if question}
+    return DecisionView.model_construct(
+        id=decision.id,
+        created_at=written(decision.created_at),
+        model=decision.model,
+        language=decision.language,
+        calibration=decision.calibration_id,
+        reference=decision.reference,
+        audit=bool(decision.audit),
+        state=loads(decision.state.encode()) if decision.state else None,
+        answers={plain(served.name): _answer(served, question) for served, question in logged.answers},
+        labels=[_label(label, questions[label.question]) for label in logged.labels if label.question in questions],
+    )
+
+
+def _answer(served: Served, question: Question | None) -> AnswerView:
+    raw = body = served.verbatim
+    if question:
+        raw = as_body(question, served.raw, served.raw_top)
+        body = as_body(question, served.probabilities or served.raw, served.top)
+        if served.members:
+            body |= {"set": [question.options[at] for at in served.members], "coverage": served.coverage}
+        if served.automate is not None:
+            body |= {"automate": served.automate, "max_error": served.max_error}
+        if served.trust:
+            body |= {"expected_error": served.expected_error, "trust": served.trust}
+    asked = question.asked if question else None
+    return AnswerView.model_construct(question=asked, raw=raw, served=body, group=served.group, note=served.note)
+
+
+def _label(label: Label, question: Question) -> LabelView:
+    return LabelView.model_construct(
+        question=label.question,
+        label=question.options[label.option],
+        source=label.source,
+        dist=dict(zip(question.options, loads(label.dist.encode()), strict=True)) if label.dist else None,
+        loss=label.loss,
+        random=label.random,
+        superseded=label.superseded,
+        created_at=written(label.created_at),
+    )
+
+
+def _json(model: BaseModel) -> Response:
+    """Not through Pydantic, which cannot write the lone surrogates that callers' text may hold."""
+    return Response(dumps(model, default=_unpacked), media_type="application/json")
+
+
+def _unpacked(value: BaseModel | datetime) -> object:
+    return value.isoformat() if isinstance(value, datetime) else value.__dict__

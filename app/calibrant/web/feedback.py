@@ -1,0 +1,40 @@
+"""Routes that take labels in, and report what they show."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from calibrant import offload
+from calibrant.feedback.labels import Receipt, upload
+from calibrant.reports.figures import Report
+from calibrant.reports.report import report_on_log
+from calibrant.store import labels
+from calibrant.web.context import Service, Upload
+from calibrant.web.openapi import LABELS_BODY
+from calibrant.web.queries import ReportQuery
+
+labels_router, report_router = APIRouter(tags=["labels"]), APIRouter(tags=["log"])
+
+_SMALL_UPLOAD = 64 << 10
+
+
+@labels_router.post("/v1/labels", openapi_extra=LABELS_BODY)
+def upload_labels(
+    service: Service,
+    content: Upload,
+    sampling: Annotated[
+        Literal["random"] | None, Query(description="Declare a random sample, or a complete one")
+    ] = None,
+    dry_run: bool = False,
+) -> Receipt:
+    """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
+    work = partial(upload, service.database, content, declared_random=bool(sampling), dry_run=dry_run)
+    return offload.run(work, apart=len(content) > _SMALL_UPLOAD)
+
+
+@report_router.get("/report")
+def get_report(service: Service, query: Annotated[ReportQuery, Query()]) -> Report:
+    """What `calibrant report --json` prints for the log."""
+    work = partial(report_on_log, service.database, query.selection, query.options)
+    return offload.run(work, apart=labels.are_many(service.database))

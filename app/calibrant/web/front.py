@@ -1,0 +1,88 @@
+"""The proxied routes as plain ASGI, ahead of FastAPI, whose routing and validation a decision does not need."""
+
+import asyncio
+from collections.abc import Awaitable
+from time import perf_counter
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from calibrant.errors import CalibrantError
+from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH, Reply
+from calibrant.runtime import Runtime
+from calibrant.web.auth import Guard
+from calibrant.web.body import Admission, HungUp, InFlight
+from calibrant.web.errors import reply_for
+from calibrant.wire.request import read_request
+
+_ROUTES = {("POST", DECISIONS_PATH): "systemone", ("GET", MODELS_PATH): "models"}
+# Watching for a hang-up costs a task, so only calls that last this long get one.
+_WATCH_AFTER_SECONDS = 0.05
+
+
+class Front:
+    def __init__(self, runtime: Runtime, guard: Guard, in_flight: InFlight, rest: ASGIApp) -> None:
+        self._runtime, self._guard, self._in_flight, self._rest = runtime, guard, in_flight, rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = _ROUTES.get((scope.get("method", ""), scope.get("path", "")))
+        if route is None:
+            await self._rest(scope, receive, send)
+            return
+        try:
+            with Admission(self._in_flight) as admission:
+                status, headers, body = await self._proxy(scope, receive, admission)
+        except CalibrantError as error:
+            status, headers, body = reply_for(error)
+        self._runtime.metrics.requests(route, status).inc()
+        encoded = [(name.encode(), value.encode()) for name, value in headers]
+        encoded.append((b"content-length", b"%d" % len(body)))
+        await send({"type": "http.response.start", "status": status, "headers": encoded})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _proxy(self, scope: Scope, receive: Receive, admission: Admission) -> Reply:
+        runtime, target = self._runtime, scope["path"]
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        self._guard.check_caller(headers)
+        if query := scope["query_string"]:
+            target += "?" + query.decode("latin-1")
+        if scope["method"] == "GET":
+            return await _unless_hung_up(runtime.proxy.forward("GET", target, headers, b"", admission.hold), receive)
+        body = await admission.read(receive, headers, "max_request_bytes")
+        start = perf_counter()
+        request = read_request(body, headers, runtime.settings)
+        del body
+        if not request.multipart:
+            headers["content-type"] = "application/json"
+        sent = perf_counter()
+        reply = await _unless_hung_up(
+            runtime.proxy.forward("POST", target, headers, request.body, admission.hold), receive
+        )
+        if reply.status == 200:
+            answered = perf_counter()
+            reply = await runtime.proxy.answer(request, reply)
+            runtime.metrics.overhead.observe(sent - start + perf_counter() - answered)
+        return reply
+
+
+async def _unless_hung_up(call: Awaitable[Reply], receive: Receive) -> Reply:
+    loop, caller = asyncio.get_running_loop(), asyncio.current_task()
+    assert caller
+    watchers: list[asyncio.Task[None]] = []
+
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        caller.cancel()
+
+    timer = loop.call_later(_WATCH_AFTER_SECONDS, lambda: watchers.append(loop.create_task(watch())))
+    try:
+        return await call
+    except asyncio.CancelledError:
+        if not (watchers and watchers[0].done()):
+            raise
+        caller.uncancel()
+        raise HungUp("the caller hung up") from None
+    finally:
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()

@@ -1,0 +1,83 @@
+"""Uvicorn's HTTP protocol, with bounds on callers that send or read slowly. A prompt request sets no timer."""
+
+import asyncio
+from functools import cache
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from calibrant.errors import CalibrantError, TooLarge, TooSlow
+from calibrant.settings import Limits
+from calibrant.web.errors import reply_for
+
+_MOST_HEADER_BYTES = 64 * 1024
+# A body earns more time for as long as it arrives this fast.
+_BYTES_A_SECOND = 100_000
+
+
+@cache
+def _read_timeout() -> float:
+    return Limits().read_timeout
+
+
+class BoundedProtocol(HttpToolsProtocol):
+    _deadline: asyncio.TimerHandle | None = None
+    _in_headers = _unfinished = True
+    _received = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(_read_timeout(), self._too_slow)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._disarm()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished = True
+        self._received += len(data)
+        super().data_received(data)
+        if self._in_headers and self._received > _MOST_HEADER_BYTES:
+            self._refuse(TooLarge(f"the headers are past the limit of {_MOST_HEADER_BYTES} bytes; send fewer"))
+        elif self._unfinished and not self._deadline:
+            self._deadline = self.loop.call_later(_read_timeout(), self._too_slow)
+
+    def on_message_begin(self) -> None:
+        self._unfinished = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._in_headers = False
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._in_headers, self._unfinished, self._received = True, False, 0
+        self._disarm()
+        super().on_message_complete()
+
+    def timeout_keep_alive_handler(self) -> None:
+        """Closing would wait for ever on a caller that does not read its reply."""
+        self.transport.abort() if self.transport.get_write_buffer_size() else self.transport.close()
+
+    def _too_slow(self) -> None:
+        earned, self._received = self._received / _BYTES_A_SECOND, 0
+        if earned >= 1:
+            self._deadline = self.loop.call_later(earned, self._too_slow)
+        else:
+            self._refuse(
+                TooSlow(f"the request did not arrive within {_read_timeout():g} s (read_timeout); send it faster")
+            )
+
+    def _refuse(self, error: CalibrantError) -> None:
+        unanswered = self.cycle is None or (
+            self.cycle.response_complete if self._in_headers else not self.cycle.response_started
+        )
+        if unanswered and not self.transport.is_closing():
+            status, _, body = reply_for(error)
+            head = b"HTTP/1.1 %d \r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
+            self.transport.write(head % (status, len(body)) + body)
+        self.transport.close()
+
+    def _disarm(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None

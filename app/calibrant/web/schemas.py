@@ -1,0 +1,105 @@
+"""Shapes that only the API's description needs: the routes that use them read their own bodies."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from calibrant.wire.served import Note, Scope, Trust
+
+Level = Annotated[float, Field(gt=0, lt=1)]
+Content = str | dict[str, Any] | list[Any] | None
+
+
+class _Open(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class Question(_Open):
+    type: str = Field(description="choice, score or noul; other types pass through")
+    instructions: Content = None
+    criteria: dict[str, Any] | list[Any] | None = None
+
+
+class DecisionRequest(_Open):
+    """The upstream's request. All but `coverage`, `max_error`, `trust` and `reference` is forwarded."""
+
+    model: str | None = None
+    state: Content
+    questions: dict[str, Question]
+    coverage: Level | None = Field(default=None, description="Add a `set` that holds the truth this often")
+    max_error: Level | None = Field(default=None, description="Add `automate`, with at most this share of errors")
+    trust: bool | None = Field(default=None, description="Add `expected_error` and `trust`")
+    reference: str | int | None = Field(default=None, description="The caller's own id, for late labels")
+    language: str | None = Field(default=None, description="Else `lang`, the header, or detected from the state")
+
+
+class Answer(_Open):
+    """The upstream's answer with calibrated probabilities, and the fields that were asked for."""
+
+    type: str | None = None
+    probabilities: dict[str, float] | None = None
+    noul: float | None = None
+    choice: str | None = None
+    score: float | None = None
+    confidence: float | None = None
+    set: list[str] | None = Field(default=None, description="Most probable first; never empty; holds `choice`")
+    coverage: float | None = Field(default=None, description="The level used, or null with a set of every option")
+    automate: bool | None = None
+    max_error: float | None = Field(default=None, description="The level used, or null with `automate` false")
+    expected_error: float | None = Field(default=None, description="Predicted total variation distance to the truth")
+    trust: Trust | None = None
+
+
+class Treatment(BaseModel):
+    group: str | None
+    scope: Scope | None = Field(description="The traffic that the coverage averages over")
+    note: Note | None = None
+
+
+class Stamp(BaseModel):
+    decision_id: str | None = Field(description="Null if the decision could be written nowhere")
+    calibration: int | None
+    language: str
+    audit: bool
+    answers: dict[str, Treatment]
+
+
+class DecisionResponse(_Open):
+    model: str | None = None
+    answers: dict[str, Answer]
+    x_calibrant: Stamp
+
+
+class LabelRecord(BaseModel):
+    """Give `decision_id` or `reference`."""
+
+    decision_id: str | None = None
+    reference: str | int | None = None
+    question: str
+    label: str | int | bool
+    dist: dict[str, float] | None = Field(default=None, description="Shares or vote counts by option")
+    source: str | None = None
+    loss: float | None = Field(default=None, ge=0, description="What an error on this answer costs")
+
+
+class Labels(BaseModel):
+    labels: list[LabelRecord]
+
+
+class ErrorDetail(BaseModel):
+    error_type: str
+    message: str
+
+
+class Error(BaseModel):
+    detail: ErrorDetail
+
+
+class ProblemDetail(BaseModel):
+    loc: list[str | int]
+    msg: str
+    type: str
+
+
+class Problems(BaseModel):
+    detail: list[ProblemDetail]

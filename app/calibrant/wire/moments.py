@@ -1,0 +1,23 @@
+"""Points in time, as people write them."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def read_moment(text: str) -> float:
+    """Seconds since 1970, from a date, a time (UTC unless it has a zone), or an age such as 7d. Raises ValueError."""
+    if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([smhdw])", text.strip()):
+        return time.time() - float(age[1]) * _SECONDS[age[2]]
+    try:
+        # A plus sign in a query string arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:\d\d$)", "+", text.strip()))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        raise ValueError("write a date (2027-01-31), a time (2027-01-31T09:00Z) or an age (90d, 12h)") from None
+
+
+def written(moment: float) -> datetime:
+    return datetime.fromtimestamp(moment, UTC)
