@@ -19,7 +19,7 @@ class OnnxEmbedder:
         try:
             import onnxruntime
             from huggingface_hub import snapshot_download
-            from tokenizers import Tokenizer
+            from tokenizers import Padding, Tokenizer, Truncation
         except ImportError:
             raise Invalid.at((), "an embedder needs the `text` extra; run `pip install '.[text]'` in a clone") from None
         folder = Path(source)
@@ -31,13 +31,13 @@ class OnnxEmbedder:
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = 1
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # None of the three libraries has a common base class for its errors.
             cause = str(error).partition("\n")[0]
             remedy = "name a Hugging Face repository or a folder with tokenizer.json and model.onnx"
             raise Invalid.at((), f"cannot load the embedder {source!r} ({cause}); {remedy}") from None
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.enable_padding()
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), Padding()
+        self._tokenizer = tokenizer.compile()
 
     def embed(self, texts: list[str]) -> NDArray[np.float64]:
         """(n, d). Texts of like length share a batch."""

@@ -81,7 +81,7 @@ class Runtime(Collector):
         sys.setswitchinterval(0.001)
         gc.freeze()
         gc.set_threshold(20_000)
-        chores = [
+        chores: list[tuple[float, Callable[[], Awaitable[object]]]] = [
             (0.4, partial(asyncio.to_thread, self._follow_activation)),
             (0.5, self._recover),
             (1.0, partial(asyncio.to_thread, self._read_monitor)),
@@ -89,7 +89,7 @@ class Runtime(Collector):
             (2.0, self._watch_labels),
             (0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
         ]
-        tasks = [asyncio.create_task(each) for each in (self._log.run(), *(_repeat(*chore) for chore in chores))]
+        tasks = [asyncio.create_task(each) for each in (self.proxy.run(), *(_repeat(*chore) for chore in chores))]
         try:
             yield
         finally:

@@ -1,30 +1,61 @@
-"""Calibrate one response in place. The service and `calibrant apply` both come through here."""
+"""Calibrate responses in place. The service and `calibrant apply` both come through here.
 
-from collections.abc import Mapping
+Answers that share a scaling go through it as one array, and get the same numbers as they would alone.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.groups import Route
 from calibrant.calibration.lookup import Calibration
-from calibrant.calibration.trust import Embedding, first_usable, text_for
+from calibrant.calibration.trust import Embedding, Prediction, Sources, predict, text_for
 from calibrant.stats.arrays import Floats
 from calibrant.stats.conformal import plausibility
 from calibrant.wire.answers import Answer, model_of, read_activations, read_answer, write_answer
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import Question, read_question
-from calibrant.wire.served import Asks, Served, Trust
+from calibrant.wire.served import Asks, Served
 
 
 @dataclass(slots=True)
-class Outcome:
-    """What was done to a response: `summary` is for the caller, the rest for the log and the metrics."""
+class Case:
+    """A request and its response. `calibrate` fills in the fields from `model` on."""
 
-    model: str
-    answers: list[Served] = field(default_factory=list)
+    request: Json
+    response: Json
+    language: str
+    asks: Asks
+    state_length: int
+    embeddings: Mapping[str, Embedding]
+    model: str = ""
+    served: dict[str, Served] = field(default_factory=dict)
     questions: list[Question] = field(default_factory=list)
-    summary: Json = field(default_factory=dict)
+    treatments: Json = field(default_factory=dict)
     unguaranteed: list[str] = field(default_factory=list)
+
+    def stamp(self, decision: str | None, calibration: int | None, *, audit: bool) -> None:
+        """Say in the response what was done to it."""
+        self.response["x_calibrant"] = {
+            "decision_id": decision,
+            "calibration": calibration,
+            "language": self.language,
+            "audit": audit,
+            "answers": self.treatments,
+        }
+
+
+class _Pending(NamedTuple):
+    case: Case
+    name: str
+    body: Json
+    answer: Answer
+    activations: dict[str, list[float]] | None
+
+
+_UNUSABLE = Served("", None, [], 0, None, 0, None, "not_calibratable")
 
 
 def texts_to_embed(calibration: Calibration, request: Json, asks: Asks, embedder: str) -> dict[str, str]:
@@ -35,107 +66,90 @@ def texts_to_embed(calibration: Calibration, request: Json, asks: Asks, embedder
     return {name: text_for(request.get("state"), question) for name, question in questions.items() if question}
 
 
-def calibrate(
-    calibration: Calibration,
-    request: Json,
-    response: Json,
-    language: str,
-    asks: Asks,
-    embeddings: Mapping[str, Embedding],
-    state_length: int,
-    *,
-    keep_activations: bool = False,
-) -> Outcome:
-    outcome = Outcome(model_of(response))
-    asked = _asked(request)
-    for name, body in response["answers"].items():
-        layers = body.pop("x_activations", None) if isinstance(body, dict) else None
-        answer = read_answer(read_question(asked.get(name), request), body)
-        if answer is None:
-            served, group = Served(name, None, [], 0, None, 0, None, "not_calibratable", verbatim=body), None
-            wants_promise = any(asks)
-        else:
-            route = calibration.route(outcome.model, answer.question, language)
-            group = route.group
-            # A file with no thresholds for nouls says nothing about their sets.
-            coverage = asks.coverage if answer.question.type != "noul" or calibration.has_noul_sets else None
-            wants_promise = bool(coverage or asks.max_error or asks.trust)
-            served, scaled = _promise(name, body, answer, route, coverage, asks.max_error)
-            activations = read_activations(layers) if asks.trust or keep_activations else {}
-            if asks.trust:
-                usable = first_usable(calibration.probes.get(outcome.model, ()), embeddings.get(name), activations)
-                expected: float | None = None
-                trust: Trust | None = None
-                if usable and group:
-                    expected = float(usable[0].predict(scaled, state_length, usable[1]))
-                    trust = usable[0].bucket(expected)
-                body["expected_error"], body["trust"] = expected, trust
-                note = served.note or (None if trust else "level_not_fitted")
-                served = served._replace(expected_error=expected, trust=trust, note=note)
-            if keep_activations and activations:
-                served = served._replace(activations=activations)
-            outcome.questions.append(answer.question)
-        outcome.answers.append(served)
-        summary = outcome.summary[name] = {"group": served.group, "scope": group.scope if group else None}
-        if served.note:
-            summary["note"] = served.note
-            if wants_promise:
-                outcome.unguaranteed.append(served.note)
-    return outcome
+def calibrate(calibration: Calibration, cases: Sequence[Case], *, keep_activations: bool = False) -> None:
+    alike: dict[tuple[Route, str, int, int], list[_Pending]] = {}
+    for case in cases:
+        request, asked = case.request, _asked(case.request)
+        model = case.model = model_of(case.response)
+        for name, body in case.response["answers"].items():
+            layers = body.pop("x_activations", None) if isinstance(body, dict) else None
+            # Set now for every answer, so that both keep the response's order.
+            case.served[name], case.treatments[name] = _UNUSABLE, None
+            if answer := read_answer(read_question(asked.get(name), request), body):
+                question = answer.question
+                case.questions.append(question)
+                kept = read_activations(layers) if layers and (keep_activations or case.asks.trust) else None
+                kind = calibration.route(model, question, case.language), model, len(answer.raw), question.levels
+                alike.setdefault(kind, []).append(_Pending(case, name, body, answer, kept))
+            else:
+                case.served[name] = _UNUSABLE._replace(name=name, verbatim=body)
+                case.treatments[name] = {"group": None, "scope": None, "note": _UNUSABLE.note}
+                case.unguaranteed += ["not_calibratable"] * any(case.asks)
+    for (route, model, _, levels), pending in alike.items():
+        _serve(calibration, route, model, levels, pending, keep_activations)
 
 
-def stamp(
-    response: Json, outcome: Outcome, language: str, decision: str | None, calibration: int | None, *, audit: bool
+def _serve(
+    calibration: Calibration, route: Route, model: str, levels: int, pending: list[_Pending], keep_activations: bool
 ) -> None:
-    """Say in the response what was done to it."""
-    response["x_calibrant"] = {
-        "decision_id": decision,
-        "calibration": calibration,
-        "language": language,
-        "audit": audit,
-        "answers": outcome.summary,
-    }
-
-
-def _promise(
-    name: str, body: Json, answer: Answer, route: Route, coverage: float | None, max_error: float | None
-) -> tuple[Served, Floats]:
-    """Scale an answer, and add `set` and `automate` where they are asked for."""
-    question, raw, raw_top = answer
-    scaling, group, note = route
-    scaled, probabilities, top = np.array(raw, np.float64), None, raw_top
-    belief = scaled
+    scaling, group, route_note = route
+    scaled = belief = np.array([each.answer.raw for each in pending], np.float64)
     if scaling:
-        scaled, belief = scaling(scaled, top)
-        probabilities = scaled.tolist()
-        if scaling.reorder and probabilities[top] < max(probabilities):
-            top = int(scaled.argmax())
-        write_answer(body, question, probabilities, top)
-    members = covered = automate = bounded = None
-    if coverage:
-        found = group.coverage.at_least(coverage) if group else None
-        covered, threshold = found or (None, 0.0)
-        note = note or (None if found else "level_not_fitted")
-        members = _members(body, question, belief, group.ordered(question.levels) if group else 0, threshold, top)
-        body["set"], body["coverage"] = [question.options[at] for at in members], covered
-    if max_error:
-        found = group.max_error.at_most(max_error) if group else None
-        if found:
-            automate, bounded = bool(scaled[top] >= found[1]), found[0]
-        else:
-            automate, note = False, note or "level_not_fitted"
-        body["automate"], body["max_error"] = automate, bounded
-    label = group.name if group else None
-    served = Served(
-        name, question.key, raw, raw_top, probabilities, top, label, note, members, covered, automate, bounded
-    )
-    return served, scaled
+        scaled, belief = scaling(scaled, [each.answer.top for each in pending])
+    rows = scaled.tolist()
+    believed = rows if belief is scaled else belief.tolist()
+    filled = plausibility(belief, group.ordered(levels) if group else 0)
+    plausible = believed if filled is belief else filled.tolist()
+    predictions = _predictions(calibration, model, scaled, pending) if group else {}
+    label, scope = (group.name, group.scope) if group else (None, None)
+    for at, (case, name, body, (question, raw, raw_top), activations) in enumerate(pending):
+        probabilities, top, (coverage, max_error, trust) = rows[at], raw_top, case.asks
+        if scaling:
+            if scaling.reorder and probabilities[top] < max(probabilities):
+                top = probabilities.index(max(probabilities))
+            write_answer(body, question, probabilities, top)
+        members = covered = automate = bounded = expected = bucket = None
+        kept = True
+        # A file with no thresholds for nouls says nothing about their sets.
+        if coverage and (calibration.has_noul_sets or question.type != "noul"):
+            covered, threshold = (group and group.coverage.at_least(coverage)) or (None, 0.0)
+            members = _members(body, question, believed[at], plausible[at], threshold, top)
+            body["set"], body["coverage"] = [question.options[place] for place in members], covered
+            kept = covered is not None
+        if max_error:
+            bounded, threshold = (group and group.max_error.at_most(max_error)) or (None, np.inf)
+            body["automate"], body["max_error"] = (automate := probabilities[top] >= threshold), bounded
+            kept = kept and bounded is not None
+        if trust:
+            expected, bucket = predictions.get(at, (None, None))
+            body["expected_error"], body["trust"] = expected, bucket
+            kept = kept and bucket is not None
+        note = route_note or (None if kept else "level_not_fitted")
+        case.treatments[name] = treatment = {"group": label, "scope": scope}
+        if note:
+            treatment["note"] = note
+            case.unguaranteed += [note] * (not kept)
+        case.served[name] = Served(
+            *(name, question.key, raw, raw_top, probabilities if scaling else None, top, label, note),
+            *(members, covered, automate, bounded, expected, bucket, activations if keep_activations else None),
+        )
 
 
-def _members(body: Json, question: Question, belief: Floats, levels: int, threshold: float, top: int) -> list[int]:
+def _predictions(
+    calibration: Calibration, model: str, scaled: Floats, pending: list[_Pending]
+) -> dict[int, Prediction]:
+    wanted = {
+        at: Sources(each.case.state_length, each.case.embeddings.get(each.name), each.activations)
+        for at, each in enumerate(pending)
+        if each.case.asks.trust
+    }
+    return predict(calibration.probes.get(model, ()), scaled, wanted) if wanted else {}
+
+
+def _members(
+    body: Json, question: Question, believed: list[float], plausible: list[float], threshold: float, top: int
+) -> list[int]:
     """The set, most probable first. Options that tie keep the upstream's order."""
-    believed = belief.tolist()
-    plausible = plausibility(belief, levels).tolist() if levels else believed
     others = [at for at, value in enumerate(plausible) if value >= threshold and at != top]
     if len(others) > 1:
         if len(set(map(believed.__getitem__, others))) < len(others):
@@ -146,5 +160,5 @@ def _members(body: Json, question: Question, belief: Floats, levels: int, thresh
 
 
 def _asked(request: Json) -> Json:
-    questions = request.get("questions")
+    questions: Any = request.get("questions")
     return questions if isinstance(questions, dict) else {}

@@ -53,6 +53,7 @@ class Imported(Calibration):
                 if file.fitted_on is None or file.fitted_on >= labels_needed(float(level))
             }
             self.groups[key] = Group(key, "imported", Levels(supported))
+        self._temperatures = {key: Temperature(value) for key, value in (*file.temperatures.items(), (None, 1.0))}
         self._without_sets = {key: Group(key, "imported", Levels()) for key in file.temperatures}
         self.has_noul_sets = any(key.startswith("noul") for key in file.conformal)
 
@@ -62,7 +63,7 @@ class Imported(Calibration):
         # JevOss leaves nouls out of its thresholds, those under `default` included.
         with_sets = keys[:-1] if kind == "noul" else keys
         covered = next((each for each in with_sets if each in self._file.conformal), None)
-        scaling = Temperature(self._file.temperatures[warm] if warm else 1.0)
+        scaling = self._temperatures[warm]
         if covered:
             return Route(scaling, self.groups[covered])
         if warm:

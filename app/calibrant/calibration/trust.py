@@ -39,26 +39,34 @@ def embed_all(embedder: Embedder, texts: Mapping[str, str]) -> dict[str, Embeddi
     return {name: Embedding(embedder.name, vector) for name, vector in zip(texts, vectors, strict=True)}
 
 
+class Sources(NamedTuple):
+    """What is known about an answer beside its probabilities."""
+
+    state_length: int
+    embedding: Embedding | None
+    activations: Mapping[str, Layer] | None
+
+
+Prediction = tuple[float, Trust]
+
+
 class Probe:
     def __init__(self, spec: ProbeSpec) -> None:
         self.spec = spec
-        self._basic, self._rich = np.array(spec.basic), np.array(spec.rich)
+        self.basic, self._rich = np.array(spec.basic), np.array(spec.rich)
         self._edges = sorted(spec.edges.items(), key=lambda pair: pair[1])
 
-    def extra(self, embedding: Embedding | None, activations: Mapping[str, Layer]) -> float | None:
-        """What the richer features add to the prediction; None when they are not at hand."""
-        if self.spec.features == "basic":
-            return 0.0
-        values: Layer | None = activations.get(self.spec.source or "")
-        if self.spec.features == "text":
-            values = embedding.vector if embedding and embedding.source == self.spec.source else None
-        return None if values is None or len(values) != len(self._rich) else float(self._rich @ np.asarray(values))
-
-    def predict(self, probabilities: Floats, state_length: Floats | float, extra: Floats | float) -> Floats:
-        """The expected total variation distance of answers (…, k)."""
-        linear = self._basic @ basic_features(probabilities, state_length) + self.spec.intercept + extra
-        predicted: Floats = np.minimum(np.maximum(linear, 0.0), 1.0)
-        return predicted
+    def offset(self, sources: Sources) -> float | None:
+        """The intercept and what the richer features add to it; None when they are not at hand."""
+        spec, (_, embedding, activations) = self.spec, sources
+        if spec.features == "basic":
+            return spec.intercept
+        values: Layer | None = (activations or {}).get(spec.source or "")
+        if spec.features == "text":
+            values = embedding.vector if embedding and embedding.source == spec.source else None
+        if values is None or len(values) != len(self._rich):
+            return None
+        return spec.intercept + float(self._rich @ np.asarray(values))
 
     def bucket(self, expected_error: float) -> Trust:
         for name, edge in self._edges:
@@ -67,13 +75,19 @@ class Probe:
         return "low"
 
 
-def first_usable(
-    probes: Sequence[Probe], embedding: Embedding | None, activations: Mapping[str, Layer]
-) -> tuple[Probe, float] | None:
+def predict(probes: Sequence[Probe], probabilities: Floats, wanted: Mapping[int, Sources]) -> dict[int, Prediction]:
+    """For the wanted rows of (n, k), the expected total variation distance by the first probe that can be used."""
+    found: dict[int, Prediction] = {}
+    if not probes:
+        return found
+    rows = probabilities if len(wanted) == len(probabilities) else probabilities[list(wanted)]
+    features = basic_features(rows, [each.state_length for each in wanted.values()])
     for probe in probes:
-        if (extra := probe.extra(embedding, activations)) is not None:
-            return probe, extra
-    return None
+        for (at, sources), basic in zip(wanted.items(), np.vecdot(features, probe.basic).tolist(), strict=True):
+            if at not in found and (offset := probe.offset(sources)) is not None:
+                expected = min(max(basic + offset, 0.0), 1.0)
+                found[at] = expected, probe.bucket(expected)
+    return found
 
 
 def text_for(state: Any, question: Question) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -89,7 +90,7 @@ def apply(
     embedder: Embedder = None,
 ) -> None:
     """Print each row with its response calibrated, as the service would."""
-    from calibrant.calibration.apply import calibrate, stamp, texts_to_embed
+    from calibrant.calibration.apply import Case, calibrate, texts_to_embed
     from calibrant.calibration.lookup import read_calibration
     from calibrant.calibration.trust import embed_all
     from calibrant.embedding import load_embedder
@@ -103,13 +104,20 @@ def apply(
     asks, encoder = Asks(coverage, max_error, trust), load_embedder(embedder)
     for name in calibration.embedders - {encoder.name if encoder else None} if trust else ():
         _say(f"trust uses simpler features, since the calibration wants --embedder {name}")
-    for row in read_rows(rows):
-        response, language = row.response(raw_only=True), language_of(row.fields)
+
+    def case_of(row: "Row") -> Case:
         texts = texts_to_embed(calibration, row.fields, asks, encoder.name) if encoder else {}
         embeddings = embed_all(encoder, texts) if encoder and texts else {}
-        outcome = calibrate(calibration, row.fields, response, language, asks, embeddings, row.state_length)
-        stamp(response, outcome, language, None, None, audit=False)
-        sys.stdout.buffer.write(dumps(row.fields) + b"\n")
+        return Case(
+            row.fields, row.response(raw_only=True), language_of(row.fields), asks, row.state_length, embeddings
+        )
+
+    remaining = map(case_of, read_rows(rows))
+    while cases := list(islice(remaining, 128)):
+        calibrate(calibration, cases)
+        for case in cases:
+            case.stamp(None, None, audit=False)
+            sys.stdout.buffer.write(dumps(case.request) + b"\n")
 
 
 def report(

@@ -97,7 +97,7 @@ def _automated(group: "FittedGroup", level: float) -> str:
 def print_report(report: Report, *, details: bool) -> None:
     several_models = len({group.model for group in report.groups} - {None}) > 1
     named: list[tuple[str, Section]] = [
-        (" ".join(filter(None, (group.question, group.language, several_models and group.model))), group)
+        (" ".join(filter(None, (group.question, group.language, group.model if several_models else None))), group)
         for group in report.groups
     ]
     if not named:
@@ -116,7 +116,8 @@ def print_report(report: Report, *, details: bool) -> None:
         _print_section(name, section)
     if other := report.other_labels:
         _say(
-            f"{other.n:,} labels are no random sample and stand apart: accuracy {percent(other.accuracy)}, ECE {number(other.ece)}. --sampling all includes them."
+            f"{other.n:,} labels are no random sample and stand apart: accuracy {percent(other.accuracy)}, "
+            f"ECE {number(other.ece)}. --sampling all includes them."
         )
     if report.contested:
         _say(f"{report.contested:,} answers are left out because their sources tie.")
@@ -148,7 +149,8 @@ def _print_section(name: str, section: Section) -> None:
     )
     if section.yardsticks:
         _say(
-            f"Brier for always uniform: {section.yardsticks.uniform:.3f}; always the base rate: {section.yardsticks.base_rate:.3f}.\n"
+            f"Brier for always uniform: {section.yardsticks.uniform:.3f}; "
+            f"always the base rate: {section.yardsticks.base_rate:.3f}.\n"
         )
     if section.mixed_calibrations:
         _say("These figures pool several calibrations, and depend on their sharpness; --served-by ID shows one.\n")
@@ -206,8 +208,9 @@ def _print_promises(section: Section) -> None:
         )
     if rule := section.recall_rule:
         _say(
-            f"A threshold of {rule.threshold:.4g} reaches {rule.target:.0%} recall on one half. On the other it catches "
-            f"{rule.catches:,} with {rule.false_alarms:,} false alarms: precision {percent(rule.precision)}, recall {percent(rule.recall)}.\n"
+            f"A threshold of {rule.threshold:.4g} reaches {rule.target:.0%} recall on one half. "
+            f"On the other it catches {rule.catches:,} with {rule.false_alarms:,} false alarms: "
+            f"precision {percent(rule.precision)}, recall {percent(rule.recall)}.\n"
         )
     if audit := section.certainty:
         _say(

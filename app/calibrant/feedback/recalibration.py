@@ -97,7 +97,8 @@ def _check_count(sample: Sample, labels: _Labels, models: set[str], request: Rec
         others = f" ({labels.not_random} other labels are no random sample)" if labels.not_random else ""
         raise Declined(
             f"too few random labels: {sample.items} items{others} in the last {request.days:g} days for the models now "
-            f"answering ({', '.join(sorted(models)[:5]) or 'none'}), and a fit needs {ITEMS_FOR_QUESTION}; {_HOW_TO_LABEL}"
+            f"answering ({', '.join(sorted(models)[:5]) or 'none'}), "
+            f"and a fit needs {ITEMS_FOR_QUESTION}; {_HOW_TO_LABEL}"
         )
 
 

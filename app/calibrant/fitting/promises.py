@@ -64,7 +64,7 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
     for block, (probabilities, belief, top) in choice.fit.held_out(sample.blocks(folds), folds):
         held.put(block.at, block.losses(probabilities, top))
         held_scores[block.at] = conformal.scores(belief, block.levels, top, block.gold)
-        features[block.at] = basic_features(probabilities, sample.state_length[block.at].astype(np.float64)).T
+        features[block.at] = basic_features(probabilities, sample.state_length[block.at])
     for block in sample.blocks():
         raw.put(block.at, block.losses(normalised(block.raw), block.top))
         probabilities, belief, top = block.scaled(choice.fit.final)

@@ -87,7 +87,7 @@ class Block:
         return Losses.of(probabilities, top, self.gold, self.truth, self.soft)
 
     def _cells(self, starts: Ints) -> Floats:
-        return self.sample.cells[starts[:, None] + np.arange(self.width)]
+        return self.sample.cells.take(starts[:, None] + np.arange(self.width))
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Sample:
         return replace(self, table=self.table | {"gold": gold, "dist_at": np.full(len(self), _ABSENT)})
 
     def raw_confidence(self) -> Floats:
-        return self.cells[self.table["raw_at"] + self.top]
+        return np.asarray(self.cells[self.table["raw_at"] + self.top])
 
     def blocks(self, *apart: Ints) -> Iterator[Block]:
         """Blocks of bounded size, each with one shape and one value of every code in `apart`."""

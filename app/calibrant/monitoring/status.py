@@ -11,12 +11,13 @@ from calibrant.store import labels, watches
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged
 from calibrant.store.watches import Period
+from calibrant.wire.served import Note
 
 RECENT_DECISIONS = 200
 _BARS = 60
 _SPANS_IN_MINUTES = (60, 6 * 60, 24 * 60, 7 * 24 * 60)
 _TOO_MANY_UNPROMISED = 0.2
-_UNPROMISED = ("unseen_model", "unseen_question", "unseen_language", "level_not_fitted")
+_UNPROMISED: tuple[Note, ...] = ("unseen_model", "unseen_question", "unseen_language", "level_not_fitted")
 
 
 class Verdict(NamedTuple):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
 
 from calibrant.calibration.groups import Group, Route
 from calibrant.calibration.lookup import Calibration
-from calibrant.calibration.trust import first_usable
+from calibrant.calibration.trust import Sources, predict
 from calibrant.fitting.sample import Block, Outputs, Sample
 from calibrant.stats import conformal
 from calibrant.stats.arrays import Bools, Floats, Ints, pick, positions_by
@@ -74,9 +75,10 @@ class Evaluation:
 
     def take(self, at: Ints | Bools) -> Self:
         parts = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "groups"}
-        return replace(
-            self, **{name: part[at] if isinstance(part, np.ndarray) else part.take(at) for name, part in parts.items()}
-        )
+        taken: dict[str, Any] = {
+            name: part[at] if isinstance(part, np.ndarray) else part.take(at) for name, part in parts.items()
+        }
+        return replace(self, **taken)
 
 
 def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
@@ -151,14 +153,12 @@ def _put_trust(found: Evaluation, block: Block, outputs: Outputs, calibration: C
     if not (probes := calibration.probes.get(model)):
         return
     part = block.sample.take(block.at)
-    details, lengths = part.details, part.state_length.astype(np.float64)
-    usable = [first_usable(probes, None, detail.activations or {}) for detail in details]
-    for probe in probes:
-        extras = {at: each[1] for at, each in enumerate(usable) if each and each[0] is probe}
-        if at := list(extras):
-            predicted = probe.predict(outputs.probabilities[at], lengths[at], np.array(list(extras.values())))
-            found.expected_error[block.at[at]] = predicted
-            found.bucket[block.at[at]] = list(map(probe.bucket, predicted.tolist()))
-    for place, detail in zip(block.at, details, strict=True):
-        if detail.served and detail.served.trust:
-            found.expected_error[place], found.bucket[place] = detail.served.expected_error, detail.served.trust
+    details = part.details
+    sources = map(Sources, part.state_length.tolist(), repeat(None), (detail.activations for detail in details))
+    predictions = predict(probes, outputs.probabilities, dict(enumerate(sources)))
+    for at, detail in enumerate(details):
+        if detail.served and detail.served.trust and detail.served.expected_error is not None:
+            predictions[at] = detail.served.expected_error, detail.served.trust
+    places = block.at[list(predictions)]
+    found.expected_error[places] = [expected for expected, _ in predictions.values()]
+    found.bucket[places] = [bucket for _, bucket in predictions.values()]

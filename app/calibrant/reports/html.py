@@ -40,7 +40,7 @@ def environment(*packages: str) -> Environment:
     """Templates from the packages and then from here. Every value is escaped."""
     loader = ChoiceLoader([PackageLoader(package) for package in (*packages, "calibrant.reports")])
     made = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    made.filters |= {
+    filters: dict[str, Any] = {
         "number": number,
         "percent": percent,
         "whole": lambda value: number(value, 0),
@@ -48,6 +48,7 @@ def environment(*packages: str) -> Environment:
         "when": _when,
         "text": _text,
     }
+    made.filters |= filters
     made.globals |= {"THIN": THIN, "METRIC_NAMES": METRIC_NAMES}
     return made
 

@@ -62,7 +62,7 @@ def has_shifted(codes: Ints, seen: int, reference: Floats, reference_size: int, 
     before = np.cumsum(counts, axis=0, dtype=np.float64) - counts
     suspects = normalised(before[_LOOK_BACK:] - before[:-_LOOK_BACK]) > reference
     block, codes = block[_LOOK_BACK * _BLOCK :] - _LOOK_BACK, codes[_LOOK_BACK * _BLOCK :]
-    excess = suspects[block, codes] - np.minimum(suspects @ reference + slack, 1)[block]
+    excess: Floats = suspects[block, codes] - np.minimum(suspects @ reference + slack, 1)[block]
     return log_wealth(excess, np.array([0.2, 0.45, 0.9]), seen, horizon=10_000) >= -math.log(risk)
 
 
@@ -70,7 +70,7 @@ def fails_too_often(failed: Bools, promised: float, tests: int) -> bool:
     """Whether failures (n,), oldest first, have come to exceed the promised rate by enough to matter."""
     feared = promised + min(max(promised, SMALLEST_GAP), 0.15)
     bet = (min(feared, (1 + promised) / 2) - promised) / (promised * (1 - promised))
-    return _exceeds(failed - promised, bet, min(promised / 2, SMALLEST_GAP), tests)
+    return _exceeds(failed.astype(np.float64) - promised, bet, min(promised / 2, SMALLEST_GAP), tests)
 
 
 def is_miscalibrated(confidence: Floats, proved: Floats, tests: int) -> bool:

@@ -65,7 +65,7 @@ def _fit(
     best = np.inf
     for _ in range(_MOST_STEPS):
         offset = weights - prior.centre
-        loss, gradient = prior.precision @ offset**2 / 2, prior.precision * offset
+        loss, gradient = float(prior.precision @ offset**2) / 2, prior.precision * offset
         hessian = np.diag(prior.precision)
         for more in at_start or [fold.curvature(weights) for fold in folds]:
             loss, gradient, hessian = loss + more[0], gradient + more[1], hessian + more[2]
@@ -88,7 +88,7 @@ def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats, lowest: Fl
 
 
 def fit_bias(probabilities: Floats, truth: Floats, steps: int = 12) -> Floats:
-    """A shift (k,) for the logits of `probabilities` (n, k) that brings each option's expected count towards its true one.
+    """A shift (k,) in the logits of `probabilities` (n, k) that brings each option's expected count to its true one.
 
     Iterative scaling, with one imaginary answer on both sides to shrink rare options towards no shift.
     """

@@ -1,28 +1,31 @@
 """The features from which an answer's error is predicted."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calibrant.stats.arrays import TINY, Floats
 
-BASIC_FEATURES = ("options", "entropy", "maximum", "kurtosis", "gap", "purity", "state_length")
+BASIC_FEATURES = ("options", "state_length", "kurtosis", "entropy", "maximum", "gap", "purity")
 
 
-def basic_features(probabilities: Floats, state_length: Floats | float) -> Floats:
-    """(…, k) gives (features, …).
+def basic_features(probabilities: Floats, state_length: ArrayLike) -> Floats:
+    """(n, k) and (n,) give (n, features).
 
     Purity is the sum of squares: under a hard label, a calibrated answer's expected error is one minus it.
-    Counts and kurtosis enter as logarithms, so that one huge value cannot swamp a linear model.
+    Counts, lengths and kurtosis enter as logarithms, so that one huge value cannot swamp a linear model.
     """
-    width = probabilities.shape[-1]
-    rising = np.sort(probabilities, axis=-1).T
+    count, width = probabilities.shape
+    rising = probabilities.copy()
+    rising.sort()
     spread = np.square(probabilities - 1 / width)
-    variance = np.add.reduce(spread, axis=-1)
-    features = np.empty((len(BASIC_FEATURES), *probabilities.shape[:-1]))
-    features[0] = np.log(width)
-    features[1] = -np.vecdot(probabilities, np.log(probabilities + TINY))
-    features[2] = rising[-1]
-    features[3] = np.log1p(width * np.vecdot(spread, spread) / (variance * variance + TINY))
-    features[4] = rising[-1] - rising[-2] if width > 1 else 1
-    features[5] = variance + 1 / width
-    features[6] = np.log1p(state_length)
+    purity = np.vecdot(probabilities, probabilities)
+    features = np.empty((count, len(BASIC_FEATURES)))
+    features[:, 0] = width
+    features[:, 1] = state_length
+    features[:, 2] = np.vecdot(spread, spread) / (np.square(purity - 1 / width) / width + TINY)
+    np.log1p(features[:, :3], out=features[:, :3])
+    features[:, 3] = -np.vecdot(probabilities, np.log(probabilities + TINY))
+    features[:, 4] = highest = rising[:, -1]
+    features[:, 5] = highest - rising[:, -2] if width > 1 else 1
+    features[:, 6] = purity
     return features

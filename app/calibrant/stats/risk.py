@@ -38,7 +38,7 @@ class Ranking:
         return np.where(right > 0, betainc(np.maximum(right, 1e-9), errors + 1, 1 - level), 1.0)
 
     def labels_needed(self, level: float) -> int | None:
-        """Roughly how many labels would show the level, if errors kept their rate. None if no confident run is under it."""
+        """Roughly how many labels would show the level, at the same error rate. None if that is too high."""
         count = len(self.confidence)
         taken = np.searchsorted(-self.confidence, -self.confidence[count // 10 :], side="right")
         rate = np.maximum(self._errors[taken] / taken, 1e-9)

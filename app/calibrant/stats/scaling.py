@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from calibrant.stats.arrays import TINY, Floats, Ints, normalised, softmax
+from calibrant.stats.arrays import TINY, Floats, normalised, softmax
 
 # An option that would overtake the top one is held at this share of it.
 _JUST_BELOW = 1 - 1e-6
@@ -18,14 +19,14 @@ class Scaled(NamedTuple):
     belief: Floats
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Temperature:
     """JevOss's scaling: softmax(log(max(p, 1e-12)) / T)."""
 
     value: float
     reorder = False
 
-    def __call__(self, raw: Floats, top: Ints | int) -> Scaled:
+    def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
         probabilities = softmax(np.log(np.maximum(raw, TINY)) / self.value)
         return Scaled(probabilities, probabilities)
 
@@ -60,7 +61,7 @@ class Terms:
             np.multiply(is_top, np.log(1.01 - probabilities), out=terms[at + 1])
             at += 2
         if self.confusion is not None:
-            np.log(leaning(probabilities) @ self.confusion, out=terms[at])
+            np.log(np.vecmat(leaning(probabilities), self.confusion), out=terms[at])
         if self.bias is not None:
             terms[-1] = self.bias
         return terms
@@ -74,10 +75,11 @@ class Scaling:
     weights: Floats
     reorder: bool = False
 
-    def __call__(self, raw: Floats, top: Ints | int) -> Scaled:
+    def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
         is_top = one_hot(top, raw.shape[-1])
         terms = self.terms(normalised(raw), is_top)
-        belief = softmax((self.weights @ terms.reshape(len(terms), -1)).reshape(raw.shape))
+        # No matrix product here or in the terms: its rounding would depend on how many answers share the call.
+        belief = softmax(np.add.reduce((terms.T * self.weights).T))
         return Scaled(belief if self.reorder else _kept_on_top(belief, is_top), belief)
 
 
@@ -104,6 +106,6 @@ def leaning(probabilities: Floats) -> Floats:
     return np.sqrt(probabilities)
 
 
-def one_hot(index: Ints | int, width: int) -> Floats:
+def one_hot(index: ArrayLike, width: int) -> Floats:
     marks: Floats = np.equal.outer(index, np.arange(width)).astype(np.float64)
     return marks

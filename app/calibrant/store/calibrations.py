@@ -61,7 +61,7 @@ def add_if_new(database: Database, file: Checked) -> int:
         known, active = connection.scalars(seen).all(), latest_activation(connection).calibration_id
         if not known:
             return insert(connection, file, "start", activate=True)
-        return int(active if active in known else known[0])
+        return active if active and active in known else int(known[0])
 
 
 def insert(connection: sa.Connection, file: Checked, origin: str, *, activate: bool, through: str | None = None) -> int:

@@ -1,11 +1,11 @@
 """One interface to SQLite and PostgreSQL: connections, transactions, locks and bulk inserts."""
 
 import fcntl
-import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -39,7 +39,7 @@ class Database:
     """Connections commit each statement by themselves, except inside `transaction`."""
 
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._url, self._thread = url, threading.local()
         parsed = _parse(url)
         self.is_sqlite = parsed.drivername == "sqlite"
         self.path = Path(parsed.database or "") if self.is_sqlite else None
@@ -63,25 +63,28 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def connect(self) -> Iterator[sa.Connection]:
-        """A connection whose failures are raised as Unavailable, or Refused."""
+    def connect(self, *, keep: bool = False) -> Iterator[sa.Connection]:
+        """A connection whose failures are raised as Unavailable, or Refused. With `keep`, this thread's own."""
         driver: Any = self._engine.dialect.dbapi
+        connection = self._thread.__dict__.pop("connection", None) if keep else None
         try:
-            with self._engine.connect() as connection:
-                try:
-                    yield connection
-                except driver.OperationalError:
-                    connection.invalidate()
-                    raise
+            connection = connection or self._engine.connect()
+            yield connection
+            if keep:
+                self._thread.connection, connection = connection, None
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", error)
             # The first line alone: later ones may quote a row.
             message = str(cause).partition("\n")[0]
-            if isinstance(cause, driver.OperationalError | driver.InterfaceError | sa.exc.TimeoutError):
-                raise Unavailable(f"cannot use the database {self.name} ({message}); check that it is up") from None
-            raise Refused(
-                f"the database {self.name} refused a statement ({message}); check its grants and schema"
-            ) from None
+            if not isinstance(cause, driver.OperationalError | driver.InterfaceError | sa.exc.TimeoutError):
+                remedy = "check its grants and schema"
+                raise Refused(f"the database {self.name} refused a statement ({message}); {remedy}") from None
+            if connection and not connection.invalidated:
+                connection.invalidate()
+            raise Unavailable(f"cannot use the database {self.name} ({message}); check that it is up") from None
+        finally:
+            if connection:
+                connection.close()
 
     @contextmanager
     def transaction(self, lock: str) -> Iterator[sa.Connection]:
@@ -107,13 +110,16 @@ class Database:
         if self.path is None:
             yield
             return
+        if not (file := getattr(self._thread, "turn", None)):
+            try:
+                file = self._thread.turn = self.path.with_name(f"{self.path.name}-turn").open("ab", buffering=0)
+            except OSError as error:
+                raise Unavailable(f"cannot write beside {self.path} ({error.strerror}); check the folder") from None
+        fcntl.flock(file, fcntl.LOCK_EX)
         try:
-            file = self.path.with_name(f"{self.path.name}-turn").open("ab", buffering=0)
-        except OSError as error:
-            raise Unavailable(f"cannot write beside {self.path} ({error.strerror}); check the folder") from None
-        with file:
-            fcntl.flock(file, fcntl.LOCK_EX)
             yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
 
     def now(self, connection: sa.Connection) -> float:
         """The one clock that all replicas share."""
@@ -130,8 +136,10 @@ class Database:
             return
         driver: Any = connection.connection.driver_connection
         if self.is_sqlite:
-            whole = len(rows) > _SQLITE_ROWS_AT_ONCE and not driver.in_transaction
-            with _one_commit(driver, whole):
+            own_transaction = len(rows) > _SQLITE_ROWS_AT_ONCE and not driver.in_transaction
+            if own_transaction:
+                driver.execute("BEGIN IMMEDIATE")
+            with driver if own_transaction else nullcontext():
                 for start in range(0, len(rows), _SQLITE_ROWS_AT_ONCE):
                     part = rows[start : start + _SQLITE_ROWS_AT_ONCE]
                     driver.execute(_insert(table, part[0]._fields, len(part)), list(chain.from_iterable(part)))
@@ -139,16 +147,6 @@ class Database:
             with driver.cursor().copy(f"COPY {table} ({', '.join(rows[0]._fields)}) FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-
-
-@contextmanager
-def _one_commit(driver: sqlite3.Connection, needed: bool) -> Iterator[None]:
-    if not needed:
-        yield
-        return
-    driver.execute("BEGIN IMMEDIATE")
-    with driver:
-        yield
 
 
 @cache

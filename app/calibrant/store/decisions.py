@@ -147,4 +147,5 @@ def id_from_end(database: Database, where: Where, skipping: int) -> str | None:
     """The newest id once the last `skipping` decisions are passed over."""
     query = sa.select(decisions.c.id).where(*where.clauses()).order_by(decisions.c.id.desc())
     with database.connect() as connection:
-        return connection.scalar(query.offset(skipping).limit(1))
+        found: str | None = connection.scalar(query.offset(skipping).limit(1))
+    return found

@@ -99,7 +99,8 @@ def decision_from_end(database: Database, skipping: int) -> str | None:
     """The newest labelled decision once the last `skipping` labels are passed over."""
     query = sa.select(labels.c.decision_id).order_by(labels.c.decision_id.desc()).offset(skipping).limit(1)
     with database.connect() as connection:
-        return connection.scalar(query)
+        found: str | None = connection.scalar(query)
+    return found
 
 
 def truths(given: Iterable[Label], source: str | None = None) -> dict[str, Truth]:
@@ -130,9 +131,18 @@ def as_labelled(logged: Logged, truth_by_name: dict[str, Truth]) -> Iterator[Lab
     for served, question in logged.answers:
         if question and (truth := truth_by_name.get(name := plain(served.name))):
             yield LabelledAnswer(
-                *(decision.id, decision.item, name, decision.model, decision.language),
+                decision.id,
+                decision.item,
+                name,
+                decision.model,
+                decision.language,
                 Answer(question, served.raw, served.raw_top),
-                *(truth, decision.state_length, state, served.activations, served, decision.calibration_id),
+                truth,
+                decision.state_length,
+                state,
+                served.activations,
+                served,
+                decision.calibration_id,
             )
 
 

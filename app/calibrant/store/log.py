@@ -1,8 +1,11 @@
-"""The durable log: a decision is on disk before its reply leaves, and concurrent decisions share one commit."""
+"""The durable log: a batch of decisions is on disk, in the database or the spool, before their replies leave."""
 
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from threading import Thread
+from typing import TypeAlias
 
 from calibrant.store.database import Database
 from calibrant.store.records import Entry
@@ -15,44 +18,40 @@ COMMIT_SECONDS = 0.25
 _LEAST_SECONDS = 0.1
 _RETRY_REFUSED_SECONDS = 60
 
+# The entries that the database refused, or why it took none.
+_Outcome: TypeAlias = asyncio.Future[list[Entry] | str]
+
 
 class DecisionLog:
     def __init__(self, database: Database, spool: Spool, metrics: Metrics, *, reachable: bool) -> None:
         self._database, self._spool, self._metrics = database, spool, metrics
-        self._live, self._replayer = Writer(database), Writer(database)
-        # A hung database holds one of these threads, and the spool needs the other.
-        self._threads = ThreadPoolExecutor(2, "log")
-        self._waiting: list[tuple[Entry, asyncio.Future[bool]]] = []
-        self._waiting_since = 0.0
-        self._arrived = asyncio.Event()
-        self._commit: asyncio.Future[list[Entry]] | None = None
+        self._replayer = Writer(database)
+        self._commits: SimpleQueue[tuple[list[Entry], _Outcome]] = SimpleQueue()
+        self._committing = False
+        Thread(target=self._commit_forever, name="log", daemon=True).start()
+        # Its own, since a hung database may hold every shared one.
+        self._spool_thread = ThreadPoolExecutor(1, "spool")
         self._direct = reachable
         self._losing = False
         self._refused_tried_at = -float("inf")
 
-    def write(self, entry: Entry) -> asyncio.Future[bool]:
-        """Resolves to whether the entry is safe, in the database or the spool."""
-        if not self._waiting:
-            self._waiting_since = time.monotonic()
-            self._arrived.set()
-        done: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((entry, done))
-        return done
-
-    async def run(self) -> None:
-        while True:
-            await self._arrived.wait()
-            self._arrived.clear()
-            batch, self._waiting = self._waiting, []
-            lost = await self._keep([entry for entry, _ in batch])
-            for entry, done in batch:
-                if not done.done():
-                    done.set_result(entry.decision.id not in lost)
+    async def write(self, entries: list[Entry], waiting_since: float) -> set[str]:
+        """Commit or spool a batch, one at a time. Returns the ids that could be written nowhere."""
+        if self._direct:
+            entries = await self._commit_in_time(entries, waiting_since)
+        if not entries:
+            return set()
+        spooled = await asyncio.get_running_loop().run_in_executor(self._spool_thread, self._spool.append, entries)
+        self._metrics.logged("spooled" if spooled else "lost").inc(len(entries))
+        if not spooled and not self._losing:
+            log.error("neither the database nor the spool takes decisions; free disk space or restore the database")
+        self._losing = not spooled
+        return set() if spooled else {entry.decision.id for entry in entries}
 
     async def recover(self) -> None:
         """Go back to the database once it takes writes, and replay the spool. Raises Unavailable until then."""
         if not self._direct:
-            if self._commit and not self._commit.done():
+            if self._committing:
                 return
             await asyncio.to_thread(self._probe)
             self._direct = True
@@ -63,33 +62,35 @@ class DecisionLog:
         if retry_refused:
             self._refused_tried_at = time.monotonic()
 
-    async def _keep(self, entries: list[Entry]) -> set[str]:
-        """Returns the ids that could be written nowhere."""
-        if self._direct:
-            entries = await self._commit_in_time(entries)
-        if not entries:
-            return set()
-        spooled = await asyncio.get_running_loop().run_in_executor(self._threads, self._spool.append, entries)
-        self._metrics.logged("spooled" if spooled else "lost").inc(len(entries))
-        if not spooled and not self._losing:
-            log.error("neither the database nor the spool takes decisions; free disk space or restore the database")
-        self._losing = not spooled
-        return set() if spooled else {entry.decision.id for entry in entries}
-
-    async def _commit_in_time(self, entries: list[Entry]) -> list[Entry]:
+    async def _commit_in_time(self, entries: list[Entry], waiting_since: float) -> list[Entry]:
         """Returns the entries that are not known to be committed."""
-        start = time.monotonic()
-        commit = self._commit = asyncio.get_running_loop().run_in_executor(self._threads, self._live.store, entries)
-        await asyncio.wait([commit], timeout=max(self._waiting_since + COMMIT_SECONDS - start, _LEAST_SECONDS))
-        if not commit.done() or commit.exception():
-            log.warning("spooling decisions: %s", commit.exception() if commit.done() else "the database is slow")
-            commit.add_done_callback(asyncio.Future.exception)
+        loop, start = asyncio.get_running_loop(), time.monotonic()
+        outcome: _Outcome = loop.create_future()
+        self._committing = True
+        self._commits.put((entries, outcome))
+        patience = max(waiting_since + COMMIT_SECONDS - start, _LEAST_SECONDS)
+        timer = loop.call_later(patience, _settle, outcome, "the database is slow")
+        refused = await outcome
+        timer.cancel()
+        if isinstance(refused, str):
+            log.warning("spooling decisions: %s", refused)
             self._direct = False
             return entries
-        refused = commit.result()
         self._metrics.commits.observe(time.monotonic() - start)
         self._metrics.logged("committed").inc(len(entries) - len(refused))
         return refused
+
+    def _commit_forever(self) -> None:
+        """In a thread of its own, which an executor would take twice as long to reach."""
+        writer = Writer(self._database, keep_connection=True)
+        while True:
+            entries, outcome = self._commits.get()
+            try:
+                result: list[Entry] | str = writer.store(entries)
+            except Exception as error:
+                result = str(error)
+            self._committing = False
+            outcome.get_loop().call_soon_threadsafe(_settle, outcome, result)
 
     def _probe(self) -> None:
         with self._database.transaction("probe"):
@@ -101,3 +102,8 @@ class DecisionLog:
         self._metrics.logged("replayed").inc(len(missing) - len(refused))
         self._metrics.logged("refused").inc(len(refused))
         return refused
+
+
+def _settle(outcome: _Outcome, result: list[Entry] | str) -> None:
+    if not outcome.done():
+        outcome.set_result(result)

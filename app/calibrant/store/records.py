@@ -1,6 +1,6 @@
 """Rows of the log as typed records."""
 
-import os
+import random
 import time
 from typing import NamedTuple
 
@@ -61,4 +61,4 @@ def id_at(moment: float) -> str:
 
 def new_id() -> tuple[str, float]:
     now = time.time()
-    return id_at(now) + os.urandom(9).hex(), now
+    return id_at(now) + f"{random.getrandbits(72):018x}", now

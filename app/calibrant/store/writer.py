@@ -18,8 +18,8 @@ _MOST_KNOWN = 50_000
 class Writer:
     """For one thread. Raises Unavailable when the database is away."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, *, keep_connection: bool = False) -> None:
+        self._database, self._keep_connection = database, keep_connection
         self._known: set[str] = set()
         self._known_since = 0.0
 
@@ -64,6 +64,6 @@ class Writer:
             with self._database.transaction("questions") as connection:
                 connection.execute(renew, rows)
             known.update(new)
-        with self._database.turn(), self._database.connect() as connection:
+        with self._database.turn(), self._database.connect(keep=self._keep_connection) as connection:
             self._database.append(connection, tables.decisions.name, [entry.decision for entry in entries])
         self._known = known

@@ -1,7 +1,6 @@
 """Who may do what: tokens, callers' keys, dashboard sessions and the guard against cross-site requests."""
 
 import hmac
-import os
 import secrets
 import time
 from collections.abc import Mapping
@@ -24,8 +23,8 @@ def admin_token(settings: Settings) -> str:
         token = settings.admin_token.get_secret_value()
     else:
         with suppress(FileExistsError):
-            with open(os.open(token_file(settings), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-                file.write(secrets.token_urlsafe(32) + "\n")
+            token_file(settings).touch(0o600, exist_ok=False)
+            token_file(settings).write_text(secrets.token_urlsafe(32) + "\n")
         token = token_file(settings).read_text()
     if not token.strip():
         raise Invalid.at((), f"the admin token is blank; set CALIBRANT_ADMIN_TOKEN or delete {token_file(settings)}")

@@ -14,7 +14,7 @@ COMMON = (
     *("ar", "cs", "de", "el", "en", "es", "fa", "fr", "he", "hi", "id", "it"),
     *("ja", "ko", "nl", "pl", "pt", "ru", "sv", "th", "tr", "uk", "vi", "zh"),
 )
-_PREFIX = 160
+_PREFIX = 128
 _MOST_VALUES = 200
 _TAG = re.compile(r"[a-z]{2,16}(-[a-z0-9]{1,8}){0,4}")
 _LETTER = re.compile(r"[^\W\d_]")

@@ -30,7 +30,7 @@ class DecisionRequest:
     multipart: bool
     asks: Asks
     reference: str | None
-    language: str
+    language_header: str | None
 
 
 def read_request(body: bytes, headers: Mapping[str, str], limits: Limits) -> DecisionRequest:
@@ -50,9 +50,7 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits) -> Dec
     if len(fields) < before:
         body = body[:start] + dumps(fields) + body[end:]
     asks = Asks(ours.get("coverage"), ours.get("max_error"), ours.get("trust", False))
-    return DecisionRequest(
-        fields, body, multipart, asks, ours.get("reference"), language_of(fields, headers.get("calibrant-language"))
-    )
+    return DecisionRequest(fields, body, multipart, asks, ours.get("reference"), headers.get("calibrant-language"))
 
 
 def read_object(text: bytes, limits: Limits) -> Json:
