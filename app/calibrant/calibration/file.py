@@ -86,12 +86,15 @@ class ScalingSpec(_Part):
         return self
 
 
+_Counts = Annotated[dict[Text, Annotated[Count, Field(ge=1)]], Field(min_length=1)]
+
+
 class Reference(_Part):
     """What traffic looked like: counts by signal and category, from `size` independent answers."""
 
     size: Count = Field(ge=1)
     edges: list[Share] = Field(default=[], description="Where the confidence categories divide")
-    counts: dict[Literal["confidence", "choice", "language", "model"], dict[Text, Annotated[Count, Field(ge=1)]]]
+    counts: dict[Literal["confidence", "choice", "language", "model"], _Counts]
 
 
 class GroupSpec(_Part):

@@ -12,8 +12,7 @@ from calibrant.wire.jsontext import plain
 Signal: TypeAlias = Literal["confidence", "choice", "language", "model"]
 
 OTHER = "(other)"
-# Few categories keep the reference's own sampling error small.
-_CONFIDENCE_BANDS = 4
+_CONFIDENCE_BANDS = 5
 _MOST_CATEGORIES = 100
 
 

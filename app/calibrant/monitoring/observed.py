@@ -70,7 +70,7 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
             if len(at := np.flatnonzero(automated == level))
         ],
     }
-    tests = groups * (1 + sum(map(len, promises.values())))
+    tests = groups * sum(map(len, promises.values()))
 
     def independent(at: Ints) -> Ints:
         return at[first_of_each(part.sample.item[at])]
@@ -88,7 +88,7 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
             yield Reading("drift_alarm", name, signal, any(alarms))
     once = independent(np.arange(len(part)))
     yield Reading(
-        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], part.proved[once], tests)
+        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], part.proved[once], groups)
     )
     yield Reading("observed_ece", name, "", ece(losses.confidence[kept], part.proved[kept]))
     yield Reading("observed_labels", name, "", len(part.proved[kept]))

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 from calibrant.calibration.file import Reference
 from calibrant.calibration.reference import OTHER, Signal, categories, summarise
 from calibrant.monitoring.readings import Reading
-from calibrant.stats import evidence
-from calibrant.stats.arrays import normalised
+from calibrant.stats import shift
 
 REFERENCE_ANSWERS = 1000
 # Under this many, a distance is mostly noise.
@@ -38,9 +37,9 @@ class Window(BaseModel):
         self.seen += len(next(iter(signals.values())))
         for signal in self.reference.counts.keys() & signals.keys():
             places = {name: at for at, name in enumerate(self._counts(self.reference, signal))}
-            names = categories(signal, signals[signal][-evidence.ANSWERS_KEPT :], self.reference.edges)
+            names = categories(signal, signals[signal][-shift.ANSWERS_KEPT :], self.reference.edges)
             codes = [places.get(name, places[OTHER]) for name in names]
-            self.codes[signal] = (self.codes.get(signal, []) + codes)[-evidence.ANSWERS_KEPT :]
+            self.codes[signal] = (self.codes.get(signal, []) + codes)[-shift.ANSWERS_KEPT :]
 
     def readings(self, group: str, tests: int) -> list[Reading]:
         """`tests` is how many signals of all groups share the risk of a false alarm."""
@@ -48,10 +47,11 @@ class Window(BaseModel):
             return []
         found = []
         for signal, kept in sorted(self.codes.items()):
-            shares = normalised(np.array(list(self._counts(self.reference, signal).values()), np.float64) + 1e-12)
-            codes = np.array(kept)
-            alarm = evidence.has_shifted(codes, self.seen, shares, self.reference.size, tests)
-            found.append(Reading("drift_score", group, signal, evidence.distance(codes, shares)))
+            counts, codes = np.array(list(self._counts(self.reference, signal).values())), np.array(kept)
+            # Repeats of an item add nothing to what is known of the reference.
+            independent = np.ceil(counts * min(1, self.reference.size / max(counts.sum(), 1))).astype(np.int64)
+            alarm = shift.has_shifted(codes, self.seen, independent, tests)
+            found.append(Reading("drift_score", group, signal, shift.distance(codes, counts)))
             found.append(Reading("drift_alarm", group, signal, alarm))
         return found
 

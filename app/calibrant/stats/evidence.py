@@ -1,6 +1,6 @@
-"""Evidence of change that stays valid however often it is read.
+"""Evidence that a promise has stopped holding, valid however often it is read.
 
-Each test bets against "nothing has changed", with a fresh stake at every step. The stakes sum to one over all time,
+Each test bets against "the promise holds", with a fresh stake at every label. The stakes sum to one over all time,
 so the wealth is an e-process: by Ville's inequality it ever reaches 1 / risk with probability at most `risk`
 (Shin, Ramdas and Rinaldo, 2023). Counting only recent stakes lowers the wealth, and lets an alarm clear.
 """
@@ -9,68 +9,36 @@ import math
 
 import numpy as np
 
-from calibrant.stats.arrays import Bools, Floats, Ints, normalised, positions_by
+from calibrant.stats.arrays import Bools, Floats, positions_by
 
-SCORE_WINDOW = 500
-ANSWERS_KEPT = 1100
 LABELS_KEPT = 2000
 EFFECT_WINDOW = 250
-SMALLEST_SHIFT = 0.1
 SMALLEST_GAP = 0.05
-
-# The chance of any false alarm, ever, is shared between tests with labels and tests without.
-_LABEL_RISK = 0.008
-_SHIFT_RISK = 0.002
-_BLOCK = 25
-_LOOK_BACK = 4
+# The chance of any false alarm under one calibration, ever, is at most the sum of these.
+PROMISE_RISK, ECE_RISK, SHIFT_RISK = 0.0085, 0.0005, 0.001
 
 
-def log_wealth(excess: Floats, bets: Floats, seen: int, horizon: int) -> float:
-    """The evidence that `excess` (n,), the last steps of `seen` in all, has come to have a positive mean.
-
-    `bets` (b,) are tried side by side. Half of all stakes are placed in the first `horizon` steps.
-    """
-    step = np.arange(seen - len(excess), seen, dtype=np.float64)
-    stakes = np.log(horizon / ((step + horizon) * (step + horizon + 1)))
-    growth = np.cumsum(np.log1p(np.outer(bets, excess[::-1])), axis=1) + stakes[::-1]
-    peak = growth.max()
-    return float(peak + np.log(np.exp(growth - peak).sum() / len(bets)))
-
-
-def distance(codes: Ints, reference: Floats) -> float:
-    """The total variation distance from the last codes to the reference shares (k,)."""
-    recent = codes[-SCORE_WINDOW:]
-    return float(np.abs(np.bincount(recent, minlength=len(reference)) / len(recent) - reference).sum() / 2)
-
-
-def has_shifted(codes: Ints, seen: int, reference: Floats, reference_size: int, tests: int) -> bool:
-    """Whether categories (the last of `seen`) have left shares (k,) that were measured on `reference_size` answers.
-
-    Each block bets on the categories that the blocks before it held too often. It wins only when they exceed the
-    reference by more than matters, and by more than the reference may itself be wrong (Bretagnolle-Huber-Carol).
-    """
-    risk = _SHIFT_RISK / 2 / tests
-    width = len(reference)
-    slack = max(SMALLEST_SHIFT, math.sqrt((width * math.log(2) - math.log(risk)) / (2 * reference_size)))
-    if distance(codes, reference) < slack:
-        return False
-    codes = codes[(len(codes) - seen) % _BLOCK :]
-    block = np.arange(len(codes)) // _BLOCK
-    if len(codes) <= _LOOK_BACK * _BLOCK:
-        return False
-    counts = np.bincount(block * width + codes, minlength=(block[-1] + 1) * width).reshape(-1, width)
-    before = np.cumsum(counts, axis=0, dtype=np.float64) - counts
-    suspects = normalised(before[_LOOK_BACK:] - before[:-_LOOK_BACK]) > reference
-    block, codes = block[_LOOK_BACK * _BLOCK :] - _LOOK_BACK, codes[_LOOK_BACK * _BLOCK :]
-    excess: Floats = suspects[block, codes] - np.minimum(suspects @ reference + slack, 1)[block]
-    return log_wealth(excess, np.array([0.2, 0.45, 0.9]), seen, horizon=10_000) >= -math.log(risk)
+def log_stake(step: Floats, horizon: int) -> Floats:
+    """Shares that sum to one over steps 0, 1, 2…, half of it within the `horizon`."""
+    stakes: Floats = np.log(horizon / ((step + horizon) * (step + horizon + 1)))
+    return stakes
 
 
 def fails_too_often(failed: Bools, promised: float, tests: int) -> bool:
-    """Whether failures (n,), oldest first, have come to exceed the promised rate by enough to matter."""
-    feared = promised + min(max(promised, SMALLEST_GAP), 0.15)
-    bet = (min(feared, (1 + promised) / 2) - promised) / (promised * (1 - promised))
-    return _exceeds(failed.astype(np.float64) - promised, bet, min(promised / 2, SMALLEST_GAP), tests)
+    """Whether failures (n,), oldest first, have come to exceed the promised rate by enough to matter.
+
+    A fit on few labels may miss its level by a little for good. A rate that older labels show to be steady is
+    therefore tolerated, up to 0.6 of the smallest effect that matters.
+    """
+    effect = min(promised / 2, SMALLEST_GAP)
+    older = np.maximum(np.arange(len(failed)) - EFFECT_WINDOW, 0)
+    steady = (np.concatenate([[0], np.cumsum(failed)])[older] - promised * older) / (older + EFFECT_WINDOW)
+    allowed = np.minimum(promised + np.clip(steady, 0, 0.6 * effect), 1)
+    feared = min(promised + min(max(promised, SMALLEST_GAP), 0.15), (1 + promised) / 2)
+    bet = (feared - promised) / (promised * (1 - promised))
+    if failed[-EFFECT_WINDOW:].mean() < promised + effect:
+        return False
+    return _log_wealth(failed - allowed, min(bet, 0.9 / allowed.max())) >= math.log(tests / PROMISE_RISK)
 
 
 def is_miscalibrated(confidence: Floats, proved: Floats, tests: int) -> bool:
@@ -80,11 +48,14 @@ def is_miscalibrated(confidence: Floats, proved: Floats, tests: int) -> bool:
     for at in positions_by(np.digitize(confidence, [0.6, 0.85])):
         before = np.cumsum(gap[at]) - gap[at]
         side[at] = np.sign(before - before[np.maximum(np.arange(len(at)) - EFFECT_WINDOW, 0)])
-    return _exceeds(side * gap - SMALLEST_GAP, 0.4, SMALLEST_GAP / 2, tests)
+    excess = side * gap - SMALLEST_GAP
+    return bool(excess[-EFFECT_WINDOW:].mean() >= SMALLEST_GAP / 2) and _log_wealth(excess, 0.4) >= math.log(
+        tests / ECE_RISK
+    )
 
 
-def _exceeds(excess: Floats, bet: float, effect: float, tests: int) -> bool:
-    if excess[-EFFECT_WINDOW:].mean() < effect:
-        return False
-    wealth = log_wealth(excess[-LABELS_KEPT:], np.array([bet]), len(excess), horizon=2000)
-    return wealth >= math.log(tests / _LABEL_RISK)
+def _log_wealth(excess: Floats, bet: float) -> float:
+    """The evidence that the mean of `excess` (n,) has turned positive at some recent step."""
+    steps = np.arange(len(excess), dtype=np.float64)[-LABELS_KEPT:][::-1]
+    growth = np.cumsum(np.log1p(bet * excess[-LABELS_KEPT:][::-1]))
+    return float(np.logaddexp.reduce(growth + log_stake(steps, horizon=2000)))

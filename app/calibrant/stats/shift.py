@@ -1,0 +1,69 @@
+"""Have categories left their reference? Exact two-sample tests, valid however often they are read.
+
+A test is made at every 25th answer, and the chance of a false alarm is spread over all tests for all time. The
+reference is treated as the finite sample that it is.
+"""
+
+import math
+
+import numpy as np
+
+from calibrant.stats.arrays import Floats, Ints, normalised
+from calibrant.stats.evidence import SHIFT_RISK, log_stake
+
+SCORE_WINDOW = 500
+SMALLEST_SHIFT = 0.1
+_WINDOWS = (200, SCORE_WINDOW)
+_EVERY = 25
+ANSWERS_KEPT = SCORE_WINDOW + _EVERY
+_RARE = 10
+
+
+def distance(codes: Ints, reference: Ints) -> float:
+    """The total variation distance from the last codes to the reference's counts (k,)."""
+    recent = codes[-SCORE_WINDOW:]
+    shares = np.bincount(recent, minlength=len(reference)) / len(recent)
+    return float(np.abs(shares - reference / reference.sum()).sum() / 2)
+
+
+def has_shifted(codes: Ints, seen: int, reference: Ints, tests: int) -> bool:
+    """Whether `codes`, the last of `seen`, differ from independent counts (k,) surely and by enough to matter."""
+    codes = codes[: len(codes) - seen % _EVERY]
+    bar = math.log(SHIFT_RISK / tests / len(_WINDOWS)) + log_stake(np.array(float(seen // _EVERY)), horizon=1000)
+    for window in _WINDOWS:
+        recent = codes[-window:]
+        counts = np.bincount(recent, minlength=len(reference))
+        shares = normalised((counts + reference).astype(np.float64))
+        # The distance that chance alone would give.
+        noise = np.sqrt(shares * (1 - shares) * (1 / len(recent) + 1 / reference.sum()) / (2 * math.pi)).sum()
+        if distance(recent, reference) >= math.hypot(SMALLEST_SHIFT, noise) and log_p_value(counts, reference) <= bar:
+            return True
+    return False
+
+
+def log_p_value(first: Ints, second: Ints) -> float:
+    """That two samples' counts (k,) come from one distribution.
+
+    Each category is tested exactly against those after it. Given the totals these tests are independent, so Fisher's
+    method joins them. Rare categories count as one.
+    """
+    common = first + second >= _RARE
+    own, totals = (np.append(each[common], each[~common].sum()).tolist() for each in (first, first + second))
+    drawn, pool, logs = sum(own), sum(totals), []
+    for count, total in zip(own, totals, strict=True):
+        if 0 < total < pool:
+            logs.append(_log_fisher_exact(count, total, drawn, pool))
+        drawn, pool = drawn - count, pool - total
+    if (surprise := -sum(logs)) <= 0:
+        return 0.0
+    terms = [step * math.log(surprise) - math.lgamma(step + 1) for step in range(len(logs))]
+    return float(np.logaddexp.reduce(terms)) - surprise
+
+
+def _log_fisher_exact(count: int, total: int, drawn: int, pool: int) -> float:
+    """The log chance of a count no likelier than this, when `drawn` are taken from a `pool` that holds `total`."""
+    lowest = max(0, drawn + total - pool)
+    steps = np.arange(lowest, min(drawn, total), dtype=np.float64)
+    ratios = (total - steps) * (drawn - steps) / ((steps + 1) * (pool - total - drawn + steps + 1))
+    mass: Floats = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
+    return float(np.logaddexp.reduce(mass[mass <= mass[count - lowest] + 1e-9]) - np.logaddexp.reduce(mass))

@@ -1,0 +1,93 @@
+"""Simulated models whose true probabilities are known."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.calibration.lookup import read_calibration
+from calibrant.fitting.fit import fit
+from calibrant.fitting.sample import collect
+from calibrant.stats.arrays import softmax
+from calibrant.wire.answers import Answer, as_body
+from calibrant.wire.labelled import LabelledAnswer, Truth
+from calibrant.wire.questions import read_question
+
+
+@dataclass(frozen=True)
+class World:
+    """A model that sees the true logits through noise, leans towards some options, and overstates them."""
+
+    kind: str = "choice"
+    width: int = 5
+    signal: float = 3.0
+    noise: float = 0.7
+    sharpness: float = 2.0
+    lean: float = 0.0
+    rounded: bool = True
+    instructions: str = "Which one?"
+    model: str = "simulated"
+
+    @property
+    def asked(self):
+        criteria = {
+            "choice": {f"o{at:03}": None for at in range(self.width)},
+            "score": list("abcdefghij"[: self.width]),
+        }
+        return {"type": self.kind, "instructions": self.instructions} | (
+            {"criteria": criteria[self.kind]} if self.kind in criteria else {}
+        )
+
+    @property
+    def question(self):
+        return read_question(self.asked, {})
+
+    def draw(self, random, items, copies=1, jitter=0.0):
+        """Raw probabilities, true probabilities and labels. An item's copies share their label."""
+        logits = self.signal * random.standard_normal((items, self.width))
+        if self.kind == "score":
+            logits = -self.signal / 3 * np.square(np.arange(self.width) - random.uniform(0, self.width - 1, (items, 1)))
+        true = softmax(logits)
+        gold = (true.cumsum(axis=1) < random.random((items, 1))).sum(axis=1).clip(max=self.width - 1)
+        seen = (
+            logits + self.noise * random.standard_normal(logits.shape) + self.lean * np.cos(2 * np.arange(self.width))
+        )
+        seen, true, gold = (np.repeat(each, copies, axis=0) for each in (seen, true, gold))
+        raw = softmax(self.sharpness * (seen + jitter * random.standard_normal(seen.shape)))
+        return raw.round(2) if self.rounded else raw, true, gold
+
+    def answers(self, random, items, copies=1, jitter=0.0, language="en", name="q"):
+        raw, _, gold = self.draw(random, items, copies, jitter)
+        question, batch = self.question, random.integers(1 << 60)
+        return [
+            LabelledAnswer(
+                *(f"{batch}-{at}", f"{batch}-{at // copies}", name, self.model, language),
+                *(Answer(question, row, row.index(max(row))), Truth(label)),
+            )
+            for at, (row, label) in enumerate(zip(raw.tolist(), gold.tolist(), strict=True))
+        ]
+
+    def rows(self, random, items, language="en", name="q"):
+        asked = self.asked
+        return [
+            {
+                **{"id": each.row, "lang": language, "state": f"Ticket {each.row}", "questions": {name: asked}},
+                "targets": {name: {"label": each.answer.question.options[each.truth.gold]}},
+                "response": {"model": self.model, "answers": {name: as_body(*each.answer)}},
+            }
+            for each in self.answers(random, items)
+        ]
+
+
+def seeded(seed=0):
+    return np.random.default_rng(seed)
+
+
+def fitted(answers, **options):
+    """Through the file's bytes, as a service would get it."""
+    return read_calibration(fit(collect(answers), **options).file.to_bytes())
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
