@@ -1,0 +1,56 @@
+import os
+from itertools import count
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.postgres import Postgres
+from tests.support.service import Service
+from tests.support.upstream import Upstream
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Makes the URL of an empty database of each kind; None stands for SQLite in the data dir."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: None
+
+
+@pytest.fixture(scope="module")
+def module_upstream():
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def upstream(module_upstream):
+    module_upstream.received.clear()
+    yield module_upstream
+    module_upstream.script = None
+
+
+@pytest.fixture
+def serve(upstream, tmp_path):
+    """Starts a service with the settings given, and ends it after the test."""
+    started, numbers = [], count()
+
+    def start(wait=True, **settings):
+        settings = {"upstream": upstream.url, "data_dir": tmp_path / f"data-{next(numbers)}"} | settings
+        started.append(Service(**settings))
+        return started[-1].start(wait)
+
+    yield start
+    for service in started:
+        service.kill()
+        assert "Traceback" not in service.log, service.log
