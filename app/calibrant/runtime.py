@@ -98,7 +98,7 @@ class Runtime(Collector):
             # A replica's volume may not outlive it.
             with suppress(Unavailable, TimeoutError, OSError):
                 await asyncio.wait_for(self._recover(), _LAST_REPLAY_SECONDS)
-            await self.proxy.upstream.close()
+            self.proxy.upstream.close()
 
     def _follow_activation(self) -> None:
         if not self._migrated:

@@ -1,5 +1,6 @@
 """Every setting. Each is read from the environment as CALIBRANT_<NAME>."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -17,9 +18,17 @@ def _base_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment or parts.port == 0:
         raise ValueError("must be the model's base URL with no query, such as https://api.typesafe.ai")
+    if not (parts.netloc.isascii() and url.strip().isprintable()) or not parts.hostname.encode("idna"):
+        raise ValueError("must be written in printable ASCII")
     if parts.username is not None:
         raise ValueError("must hold no credentials; put the key in CALIBRANT_UPSTREAM_API_KEY")
     return parts.geturl().rstrip("/").removesuffix("/v1/systemone")
+
+
+def _sendable(key: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"\s*[!-~]+\s*", key.get_secret_value()):
+        raise ValueError("must be the key alone, in printable ASCII with no spaces")
+    return key
 
 
 class _Environment(BaseSettings):
@@ -56,7 +65,7 @@ class Model(Limits):
     """How to reach the decision model."""
 
     upstream: Annotated[str, AfterValidator(_base_url)]
-    upstream_api_key: SecretStr | None = None
+    upstream_api_key: Annotated[SecretStr, AfterValidator(_sendable)] | None = None
     upstream_timeout: float = Field(default=120, gt=0, le=86_400)
 
 

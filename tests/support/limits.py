@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from calibrant.web.body import zstd
+from calibrant.wire.encodings import zstd
 
 MIB = 1 << 20
 DECIDE = "/v1/systemone"

@@ -75,7 +75,7 @@ class Exchange(BaseHTTPRequestHandler):
             (self.server.script or Exchange.echo)(self)
         self.served += 1
 
-    do_GET = do_POST
+    do_GET = do_CONNECT = do_POST
 
     def echo(self):
         reply = RESPONSE
@@ -100,8 +100,10 @@ class Upstream(ThreadingHTTPServer):
     request_queue_size = 2048
     block_on_close = False
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Exchange)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.received, self.script = [], None
         Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -14,7 +14,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from calibrant.errors import BadUpstream, CalibrantError
-from calibrant.proxy.upstream import DECISIONS_PATH, Reply, Upstream, read_reply
+from calibrant.proxy.connection import Reply
+from calibrant.proxy.upstream import DECISIONS_PATH, Upstream, read_reply
 from calibrant.settings import Model, load
 from calibrant.wire.jsontext import Json, dumps, loads
 from calibrant.wire.rows import Row, read_rows
@@ -114,7 +115,7 @@ class _Asker:
                         self._failure = self._failure or row.error(f"{error}. Answers so far are kept; run it again")
 
         await asyncio.gather(*(work() for _ in range(asking.concurrency)))
-        await self._upstream.close()
+        self._upstream.close()
         if self._failure:
             raise self._failure
 

@@ -12,23 +12,22 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 import uvicorn
-from pyreqwest.client import SyncClientBuilder
-from pyreqwest.exceptions import PyreqwestError
 
 from calibrant.demo import toy
 from calibrant.demo.tickets import QUESTIONS, Ticket, ticket
 from calibrant.errors import Unavailable
+from calibrant.proxy.upstream import DECISIONS_PATH
 from calibrant.settings import ENV_PREFIX
 from calibrant.web.auth import new_session
-from calibrant.wire.jsontext import Json, dumps
+from calibrant.wire.jsontext import Json, dumps, loads
 
 _TICKETS = 1500
 _ASKS = {"coverage": 0.9, "max_error": 0.05, "trust": True}
@@ -51,14 +50,12 @@ def run(port: int, *, drift: bool) -> None:
 class _Tour:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token, self._random = url, token, Random()
-        self._client = SyncClientBuilder().timeout(timedelta(seconds=30)).no_proxy().error_for_status().build()
+        self._client = build_opener(ProxyHandler({}))
 
     def call(self, path: str, body: Json | None = None) -> Any:
-        request = self._client.request("GET" if body is None else "POST", self._url + path)
-        if not path.startswith("/v1/systemone"):
-            request = request.bearer_auth(self._token)
-        response = (request if body is None else request.body_json(body)).build().send()
-        return response.text() if path == "/metrics" else response.json()
+        headers = {} if path == DECISIONS_PATH else {"Authorization": f"Bearer {self._token}"}
+        with self._client.open(Request(self._url + path, dumps(body) if body else None, headers), timeout=30) as reply:
+            return reply.read().decode() if path == "/metrics" else loads(reply.read())
 
     def collect_and_recalibrate(self) -> None:
         _say(f"1. Sending {_TICKETS:,} tickets in English, German and Turkish, and labelling them.")
@@ -119,7 +116,7 @@ class _Tour:
 
     def _decide(self, each: Ticket) -> Any:
         request = {"state": each.text, "language": each.language, "questions": QUESTIONS, **_ASKS}
-        return self.call("/v1/systemone", request | {"reference": f"T-{secrets.token_hex(4)}"})["x_calibrant"]
+        return self.call(DECISIONS_PATH, request | {"reference": f"T-{secrets.token_hex(4)}"})["x_calibrant"]
 
 
 @contextmanager
@@ -131,7 +128,7 @@ def _service(port: int) -> Iterator[tuple["subprocess.Popen[bytes]", _Tour]]:
     Thread(target=model.run, args=([listener],), daemon=True).start()
     token = secrets.token_urlsafe(16)
     environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)}
-    environment |= {f"{ENV_PREFIX}ADMIN_TOKEN": token, "NO_PROXY": "127.0.0.1"}
+    environment |= {f"{ENV_PREFIX}ADMIN_TOKEN": token}
     with TemporaryDirectory(prefix="calibrant-demo-") as folder, Path(folder, "log").open("w+") as log:
         command = [sys.executable, "-P", "-m", "calibrant", "serve", "--port", str(port), "--data-dir", folder]
         command += ["--log-state", "--upstream", f"http://127.0.0.1:{listener.getsockname()[1]}"]
@@ -149,7 +146,7 @@ def _service(port: int) -> Iterator[tuple["subprocess.Popen[bytes]", _Tour]]:
 
 def _is_ready(tour: _Tour) -> bool:
     """Asked with the token, so that another service on the port is not taken for this one."""
-    with suppress(PyreqwestError):
+    with suppress(OSError, ValueError):
         return "calibrations" in tour.call("/admin/calibrations")
     return False
 

@@ -12,7 +12,8 @@ from calibrant.calibration.trust import Embedding, embed_all
 from calibrant.embedding import OnnxEmbedder
 from calibrant.errors import BadUpstream, UpstreamTimeout
 from calibrant.proxy.active import ActiveCalibration
-from calibrant.proxy.upstream import Reply, Unreadable, Upstream, read_reply
+from calibrant.proxy.connection import Reply, Unreadable
+from calibrant.proxy.upstream import Upstream, read_reply
 from calibrant.settings import Settings
 from calibrant.store.log import DecisionLog
 from calibrant.store.records import Decision, Entry, new_id

@@ -1,108 +1,135 @@
 """The client for the decision model. It follows no redirect and repeats no decision that may have been made."""
 
 import asyncio
+import ssl
 import time
+from base64 import b64encode
+from collections import deque
 from collections.abc import Callable
-from datetime import timedelta
-from typing import NamedTuple
+from typing import cast
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import BuilderError, ConnectError, PyreqwestError, RequestTimeoutError, TransportError
-
-from calibrant.errors import BadUpstream, Invalid, UpstreamTimeout
+from calibrant.errors import BadUpstream, UpstreamTimeout
+from calibrant.proxy.connection import Connection, Headers, Reply, Unanswered, Unreadable
 from calibrant.settings import Model
+from calibrant.wire.encodings import decompress
 from calibrant.wire.jsontext import Json, loads, nests_deeper
 
 DECISIONS_PATH, MODELS_PATH = "/v1/systemone", "/v1/models"
-Headers = list[tuple[str, str]]
 
 _IDLE_SECONDS = 30
-# A connection that was already closing fails within a round trip. A later failure may follow a decision.
-_STALE_SECONDS = 1.0
-_CHUNK = 1 << 20
 _DEEPEST_REPLY = 220
-
-
-class Reply(NamedTuple):
-    status: int
-    headers: Headers
-    body: bytes
-
-
-class Unreadable(BadUpstream):
-    """The upstream answered, with something that cannot be used."""
 
 
 class Upstream:
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._pooled, self._fresh = _client(model, keep_alive=True), _client(model, keep_alive=False)
-        self._key = model.upstream_api_key and ("authorization", f"Bearer {model.upstream_api_key.get_secret_value()}")
-        # The client does not say whether it reused a connection, so count those that may be lying idle.
-        self._idle, self._idle_since = 0, 0.0
+        self._model, url = model, urlsplit(model.upstream)
+        self._tls = ssl.create_default_context() if url.scheme == "https" else None
+        self._host, self._port = url.hostname or "", url.port or (443 if self._tls else 80)
+        self._prefix = quote(url.path, safe="/%:@!$&'()*+,;=")
+        self._own = f"host: {url.netloc}\r\naccept-encoding: gzip, zstd\r\n"
+        if model.upstream_api_key:
+            self._own += f"authorization: Bearer {model.upstream_api_key.get_secret_value().strip()}\r\n"
+        self._withheld = ("authorization", "x-api-key") if model.upstream_api_key else ()
+        gateway = getproxies().get("https") if self._tls and not proxy_bypass(self._host) else None
+        self._gateway = urlsplit(gateway if "://" in gateway else f"http://{gateway}") if gateway else None
+        self._idle: deque[Connection] = deque()
 
-    async def close(self) -> None:
-        await asyncio.gather(self._pooled.close(), self._fresh.close())
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().transport.abort()
 
     async def send(
-        self, method: str, target: str, headers: Headers, body: bytes, hold: Callable[[int], None] | None = None
+        self, method: str, target: str, headers: Headers, body: bytes, hold: Callable[[int], None] = lambda _: None
     ) -> Reply:
-        """`hold` is told of each part of the reply as it arrives, and may refuse it."""
-        if self._key:
-            headers = [*(header for header in headers if header[0] not in ("authorization", "x-api-key")), self._key]
-        start = time.monotonic()
-        reused = self._idle > 0 and start - self._idle_since < _IDLE_SECONDS
-        self._idle = self._idle - 1 if reused else 0
+        """The reply, decompressed. `hold` is told of each piece of it, and may refuse. Cancelling ends the call."""
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers if name not in self._withheld])
+        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._own}{lines}content-length: {len(body)}\r\n\r\n"
+        request, limit, received = head.encode("latin-1") + body, self._model.max_reply_bytes, 0
+
+        def arrived(size: int) -> None:
+            nonlocal received
+            if (received := received + size) > limit:
+                raise Unreadable(f"the upstream's reply is past the limit of {limit} bytes (max_reply_bytes)")
+            hold(size)
+
         try:
-            try:
-                reply = await self._exchange(self._pooled, method, target, headers, body, hold)
-            except TransportError as error:
-                stale = reused and time.monotonic() - start < _STALE_SECONDS
-                if not stale or isinstance(error, ConnectError | RequestTimeoutError):
-                    raise
-                return await self._exchange(self._fresh, method, target, headers, body, hold)
-        except (BuilderError, ValueError):
-            raise Invalid.at(("header",), "a header or the query cannot be sent on; use printable ASCII") from None
-        except PyreqwestError as error:
-            raise self._failure(error) from None
-        if ("connection", "close") not in reply.headers:
-            self._idle, self._idle_since = self._idle + 1, time.monotonic()
+            async with asyncio.timeout(self._model.upstream_timeout):
+                reply = await self._exchange(request, arrived)
+        except TimeoutError:
+            seconds = self._model.upstream_timeout
+            raise UpstreamTimeout(
+                f"the upstream did not answer in {seconds:g} s (upstream_timeout); try again"
+            ) from None
+        for name, value in reply.headers:
+            if name == "content-encoding" and reply.body:
+                try:
+                    content = decompress(reply.body, value.lower(), limit)
+                except ValueError as error:
+                    raise Unreadable(f"the upstream's reply cannot be read: {error}") from None
+                arrived(max(len(content) - len(reply.body), 0))
+                return reply._replace(body=content)
         return reply
 
-    async def _exchange(
-        self,
-        client: Client,
-        method: str,
-        target: str,
-        headers: Headers,
-        body: bytes,
-        hold: Callable[[int], None] | None,
-    ) -> Reply:
-        request = client.request(method, self._model.upstream + target).headers(headers).body_bytes(body)
-        async with request.build_streamed() as response:
-            parts, size, reader = [], 0, response.body_reader
+    async def _exchange(self, request: bytes, arrived: Callable[[int], None]) -> Reply:
+        connection = self._reuse()
+        while True:
+            reused, connection = bool(connection), connection or await self._connect()
             try:
-                while part := await reader.read(_CHUNK):
-                    parts.append(part.to_bytes())
-                    size += len(part)
-                    if size > self._model.max_reply_bytes:
-                        limit = self._model.max_reply_bytes
-                        raise Unreadable(f"the upstream's reply is past the limit of {limit} bytes (max_reply_bytes)")
-                    if hold:
-                        hold(len(part))
-                    if len(part) < _CHUNK:
-                        break
-            except PyreqwestError as error:
-                # It has begun to answer, so this must not look like a stale connection.
-                raise self._failure(error) from None
-            return Reply(response.status, list(response.headers.items()), b"".join(parts))
+                return await connection.exchange(request, arrived)
+            except Unanswered:
+                if not reused:
+                    raise
+            finally:
+                self._release(connection)
+            connection = None
 
-    def _failure(self, error: PyreqwestError) -> BadUpstream | UpstreamTimeout:
-        if isinstance(error, RequestTimeoutError):
-            seconds = self._model.upstream_timeout
-            return UpstreamTimeout(f"the upstream did not answer within {seconds:g} s (upstream_timeout); try again")
-        causes = (getattr(error, "details", None) or {}).get("causes") or [{"message": type(error).__name__}]
-        return BadUpstream(f"no answer from the upstream ({causes[-1]['message']}); check that it is up, and its URL")
+    def _reuse(self) -> Connection | None:
+        oldest = time.monotonic() - _IDLE_SECONDS
+        while self._idle and self._idle[0].idle_since < oldest:
+            self._idle.popleft().transport.abort()
+        while self._idle:
+            if (connection := self._idle.pop()).reusable:
+                return connection
+            connection.transport.abort()
+        return None
+
+    def _release(self, connection: Connection) -> None:
+        if connection.reusable:
+            connection.idle_since = time.monotonic()
+            self._idle.append(connection)
+        else:
+            connection.transport.abort()
+
+    async def _connect(self) -> Connection:
+        loop = asyncio.get_running_loop()
+        try:
+            if not (self._gateway and self._tls):
+                return (await loop.create_connection(Connection, self._host, self._port, ssl=self._tls))[1]
+            transport, connection = await loop.create_connection(
+                Connection, self._gateway.hostname or "", self._gateway.port or 80
+            )
+            try:
+                await self._tunnel(connection, self._gateway.username, self._gateway.password)
+                secured = await loop.start_tls(transport, connection, self._tls, server_hostname=self._host)
+            except BaseException:
+                transport.abort()
+                raise
+            connection.transport = cast(asyncio.Transport, secured)
+            return connection
+        except OSError as error:
+            raise BadUpstream(
+                f"cannot reach the upstream ({error.strerror or error}); check that it is up, and its URL"
+            ) from None
+
+    async def _tunnel(self, connection: Connection, user: str | None, password: str | None) -> None:
+        """Through the proxy that HTTPS_PROXY names."""
+        target, secret = f"{self._host}:{self._port}", b64encode(unquote(f"{user}:{password or ''}").encode()).decode()
+        login = f"proxy-authorization: Basic {secret}\r\n" if user else ""
+        request = f"CONNECT {target} HTTP/1.1\r\nhost: {target}\r\n{login}\r\n".encode()
+        if (status := (await connection.exchange(request, lambda _: None, tunnel=True)).status) != 200:
+            raise BadUpstream(f"the proxy answered {status} for the upstream; check HTTPS_PROXY and NO_PROXY")
 
 
 def read_reply(body: bytes) -> Json:
@@ -114,9 +141,3 @@ def read_reply(body: bytes) -> Json:
     if not isinstance(response, dict) or not isinstance(response.get("answers"), dict):
         raise Unreadable("the upstream answered 200 without a JSON object of `answers`; check that its URL is right")
     return response
-
-
-def _client(model: Model, *, keep_alive: bool) -> Client:
-    builder = ClientBuilder().follow_redirects(False).timeout(timedelta(seconds=model.upstream_timeout))
-    builder = builder.pool_idle_timeout(timedelta(seconds=_IDLE_SECONDS)).http1_lower_case_headers()
-    return builder.pool_max_idle_per_host(model.max_requests_in_flight if keep_alive else 0).build()

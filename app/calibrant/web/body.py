@@ -1,18 +1,12 @@
 """Read request bodies within the limits on size and on what is in flight."""
 
-import sys
-import zlib
 from collections.abc import Mapping
 
 from starlette.types import Receive
 
 from calibrant.errors import CalibrantError, Invalid, Overloaded, TooLarge, UnsupportedEncoding
 from calibrant.settings import Limits
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from calibrant.wire.encodings import ENCODINGS, decompress
 
 
 class HungUp(CalibrantError):
@@ -74,14 +68,9 @@ class Admission:
 
 
 def _decompress(body: bytes, encoding: str, limit: int) -> bytes:
-    """At most one byte past the limit."""
-    if encoding not in ("gzip", "x-gzip", "zstd"):
+    if encoding not in ENCODINGS:
         raise UnsupportedEncoding("the Content-Encoding is not supported; use zstd, gzip or none")
-    stream = zstd.ZstdDecompressor() if encoding == "zstd" else zlib.decompressobj(16 + zlib.MAX_WBITS)
     try:
-        content = stream.decompress(body, limit + 1)
-        if len(content) > limit or (stream.eof and not stream.unused_data):
-            return content
-    except (zlib.error, zstd.ZstdError):
-        pass
-    raise Invalid.at(("body",), f"the body is not one whole {encoding} stream; compress it again or send it plain")
+        return decompress(body, encoding, limit)
+    except ValueError as error:
+        raise Invalid.at(("body",), f"{error}; compress it again or send it plain") from None

@@ -7,7 +7,8 @@ from time import perf_counter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from calibrant.errors import CalibrantError
-from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH, Reply
+from calibrant.proxy.connection import Reply
+from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH
 from calibrant.runtime import Runtime
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, HungUp, InFlight
@@ -34,7 +35,7 @@ class Front:
         except CalibrantError as error:
             status, headers, body = reply_for(error)
         self._runtime.metrics.requests(route, status).inc()
-        encoded = [(name.encode(), value.encode()) for name, value in headers]
+        encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
         encoded.append((b"content-length", b"%d" % len(body)))
         await send({"type": "http.response.start", "status": status, "headers": encoded})
         await send({"type": "http.response.body", "body": body})

@@ -62,10 +62,6 @@ def worker() -> ASGIApp:
     from calibrant.web.app import create_app
 
     log_as_json()
-    if sys.platform == "linux":
-        # Threads that share a core then finish their turn before another wakes: a third less work for each decision.
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         return create_app(load(Settings))
     except CalibrantError as error:
