@@ -70,6 +70,8 @@ class Metrics:
         self.commits = self._histogram("log_commit_seconds", "The time to commit one batch", _OVERHEAD_SECONDS)
         self.set_size = self._histogram("set_size", "Options in each set served", (1, 2, 3, 5, 10, 20, 50, 255))
         # A series that starts at zero lets Prometheus see its first increase.
+        for status in (200, 401, 413, 422, 429, 500, 502, 503, 504, 529):
+            self.requests("systemone", status)
         for outcome in ("committed", "spooled", "replayed", "refused", "lost"):
             self.logged(outcome)
         for kind in ("unreachable", "timeout", "unreadable", "rate_limited", "server_error"):

@@ -63,6 +63,7 @@ class Proxy:
         self._arrived = asyncio.Event()
         for reason in get_args(Note):
             metrics.unguaranteed(reason)
+            metrics.fallbacks(reason)
 
     async def forward(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes, hold: Callable[[int], None]

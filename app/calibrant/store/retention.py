@@ -33,7 +33,7 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
             ids = connection.scalars(old.order_by(decisions.c.id).limit(_BATCH)).all()
         if not ids:
             break
-        removed += _delete(database, sa.and_(decisions.c.id.between(ids[0], ids[-1]), ~spared), dry_run)
+        removed += _delete(database, sa.and_(decisions.c.id >= ids[0], decisions.c.id <= ids[-1], ~spared), dry_run)
         cursor, seen = ids[-1], seen + len(ids)
         time.sleep(0.002)
     if not dry_run:

@@ -30,14 +30,13 @@ def open_database(storage: Storage, *, create: bool) -> Database:
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date. Any number of processes may try at once: Alembic itself takes no lock."""
-    with database.connect() as connection:
+    with database.turn(), database.connect() as connection:
+        if database.is_sqlite:  # Every time, since a restored copy has lost the setting.
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         if _revision(connection) == REVISION:
             return
     from alembic import command, util
 
-    if database.is_sqlite:
-        with database.turn(), database.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     with database.transaction("migration") as connection:
         try:
             command.upgrade(alembic_config(connection), "head")

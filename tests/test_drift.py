@@ -1,0 +1,113 @@
+"""Alarms: quiet on unchanged traffic, quick after a change, and shown to Prometheus."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import fisher_exact
+
+from benchmarks import alarms
+from calibrant.calibration.reference import summarise
+from calibrant.fitting.fit import fit
+from calibrant.fitting.sample import collect
+from calibrant.monitoring.window import Window
+from calibrant.stats import evidence, shift
+from tests.support.service import eventually
+from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, labels_for, replaying
+from tests.support.worlds import World, seeded
+
+
+def test_unchanged_streams_stay_quiet():
+    assert not any(
+        any(alarms.unchanged_stream_alarms(seed, answers=10_000, labelled=2000).values()) for seed in range(8)
+    )
+
+
+def test_reading_often_is_safe_and_a_plain_test_would_not_be(monkeypatch):
+    def ever(streams=100):
+        return np.mean(
+            [bool(alarms.first_failure(seeded(seed).random(3000) < 0.1, 0.1, 1, every=20)) for seed in range(streams)]
+        )
+
+    assert ever() <= 0.01
+    monkeypatch.setattr(evidence, "log_stake", lambda steps, horizon: 0 * steps)
+    assert ever() > 0.1
+
+
+def test_a_small_reference_is_not_taken_for_the_truth(monkeypatch):
+    def ever():
+        draws = [seeded(seed).integers(8, size=2060) for seed in range(60)]
+        return np.mean([shift.has_shifted(each[60:], 2000, np.bincount(each[:60], minlength=8), 1) for each in draws])
+
+    assert ever() == 0
+    has_shifted = shift.has_shifted
+    monkeypatch.setattr(
+        shift, "has_shifted", lambda codes, seen, counts, tests: has_shifted(codes, seen, 1000 * counts, tests)
+    )
+    assert ever() > 0.2
+
+
+@given(*[st.integers(5, 400)] * 4)
+def test_two_categories_give_fishers_exact_test(a, b, c, d):
+    assert math.exp(shift.log_p_value(np.array([a, b]), np.array([c, d]))) == pytest.approx(
+        fisher_exact([[a, b], [c, d]]).pvalue, rel=1e-5
+    )
+
+
+def test_a_fall_in_coverage_is_noticed_within_250_labels():
+    assert np.median([alarms.labels_to_notice(seed, 1000, 1) for seed in range(100)]) <= 250
+
+
+@pytest.mark.parametrize("fitted_on", [None, 400])
+def test_german_under_an_english_tag_alarms_within_500_answers(fitted_on):
+    english, german = alarms.xsid("en"), alarms.xsid("de")
+    assert max(alarms.answers_to_notice(seed, english, german, fitted_on) for seed in range(10)) <= 500
+
+
+def test_alarms_clear_when_traffic_returns_and_odd_traffic_gives_numbers():
+    window = Window(reference=summarise({"confidence": [1.0] * 300, "choice": ["a"] * 300}, 300))
+
+    def after(confidence, option):
+        window.observe({"confidence": [confidence] * 500, "choice": [option] * 500})
+        return [each.value for each in window.readings("group", 2)]
+
+    assert (after(1.0, "a"), after(0.5, "new"), after(1.0, "a")) == ([0] * 4, [1] * 4, [0] * 4)
+    failed = seeded().random(1500) < np.repeat([0.1, 0.3, 0.1], 500)
+    assert [evidence.fails_too_often(failed[:count], 0.1, 1) for count in (500, 1000, 1500)] == [False, True, False]
+
+
+def test_miscalibration_alarms_even_when_its_signs_cancel():
+    confidence = seeded().choice([0.5, 0.95], 1500)
+    draws = seeded(1).random(1500)
+    assert not evidence.is_miscalibrated(confidence, 1.0 * (draws < confidence), 1)
+    assert evidence.is_miscalibrated(confidence, 1.0 * (draws < 0.725), 1)
+
+
+def test_an_imported_file_learns_its_reference_and_keeps_it_over_a_restart(serve):
+    service = serve()
+    service.upload(IMPORTED)
+    service.decide_all([REQUEST] * 1200)
+    assert eventually(lambda: service.metric("drift_score", group="default", signal="choice")) < 0.2
+    service.stop()
+    service.start().decide_all([REQUEST | {"x_reply": RESPONSE | {"model": "jev-2"}}] * 300)
+    eventually(lambda: service.metric("drift_score", group="all", signal="model") == pytest.approx(0.6))
+    assert service.metric("drift_alarm") == service.metric("drift_alarm", signal="model") == 1
+    service.upload(IMPORTED)
+    assert service.metric("drift_alarm") is None
+
+
+def test_random_labels_reveal_a_broken_promise_and_others_cannot(serve):
+    service, random = serve(), seeded()
+    service.upload(fit(collect(World(signal=6).answers(random, 1000))).file.to_bytes())
+    rows = World(signal=6, noise=7).rows(random, 500)
+    service.decide_all(replaying(row, reference=row["id"], coverage=0.9, max_error=0.1) for row in rows)
+    service.label(labels_for(rows), "")
+    eventually(lambda: service.metric("drift_score"))
+    assert service.metric("observed_coverage") is None
+    service.label(labels_for(rows))
+    assert eventually(lambda: service.metric("observed_automated_error", level="0.1")) > 0.2
+    assert [service.metric("drift_alarm", signal=each) for each in ("coverage", "automated_error", "ece")] == [1, 1, 1]
+    assert 0 < service.metric("high_band_loss_share", group="q:en") < 1
+    assert "The promise is broken" in service.get("/ui").text

@@ -1,0 +1,199 @@
+"""`calibrant fit` and `apply`, and the groups that a fit makes."""
+
+import gzip
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+
+from calibrant.errors import Invalid
+from calibrant.fitting.fit import fit
+from calibrant.fitting.sample import collect
+from calibrant.stats.scaling import Temperature
+from calibrant.wire.labelled import Truth
+from calibrant.wire.questions import read_question
+from calibrant.wire.rows import read_rows
+from tests.support.service import calibrant
+from tests.support.upstream import QUESTIONS, replaying
+from tests.support.worlds import World, fitted, seeded, write_rows
+
+WORLD = World(width=6, signal=6, noise=1.5, lean=3)
+NOUL = World("noul", 2)
+
+
+def test_apply_and_the_service_agree_and_the_same_rows_give_the_same_file(serve, tmp_path):
+    random = seeded()
+    rows = WORLD.rows(random, 500) + NOUL.rows(random, 200, "de", "n") + World("score").rows(random, 100, "tr", "s")
+    write_rows(tmp_path / "rows.jsonl", rows)
+    table = calibrant("fit", "rows.jsonl", "--out", "a.json", cwd=tmp_path).stdout
+    assert all(
+        re.search(each, table)
+        for each in (r"q:en +question_language +500", r"needs about|too many", r"would change .* q:en \+")
+    )
+    saved = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in reversed(rows))
+    (tmp_path / "saved.jsonl.gz").write_bytes(gzip.compress(saved.encode()))
+    calibrant("fit", "saved.jsonl.gz", "--out", "b.json", cwd=tmp_path)
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
+
+    flags = ("--coverage", "0.9", "--max-error", "0.1", "--trust")
+    applied = calibrant("apply", "a.json", "rows.jsonl", *flags, cwd=tmp_path).stdout
+    service = serve(calibration=tmp_path / "a.json")
+    served = service.decide_all(replaying(row, coverage=0.9, max_error=0.1, trust=True) for row in rows)
+    for line, reply in zip(applied.splitlines(), served, strict=True):
+        response = json.loads(line)["response"]
+        assert (response["answers"], response["x_calibrant"]["answers"]) == (
+            reply["answers"],
+            reply["x_calibrant"]["answers"],
+        )
+    (tmp_path / "again.jsonl").write_text(applied)
+    for command in (("apply", "a.json", "again.jsonl"), ("fit", "again.jsonl", "--out", "c.json")):
+        assert "line 1: the response holds `x_calibrant`" in calibrant(*command, cwd=tmp_path, status=1).stderr
+    assert "overwritten" in calibrant("fit", "rows.jsonl", "--out", "rows.jsonl", cwd=tmp_path, status=1).stderr
+
+
+def test_each_answer_is_fitted_in_the_group_that_serves_it():
+    random, rare = seeded(), [replace(WORLD, instructions=f"Rare {at}?") for at in range(3)]
+    sizes = {"en": 150, "de-de": 80, "de-at": 70, "tr": 30, "it": 25}
+    answers = [each for language, size in sizes.items() for each in WORLD.answers(random, size, language=language)]
+    answers += [each for world in rare for each in world.answers(random, 20, name="rare")]
+    answers += NOUL.answers(random, 12, name="n") + replace(WORLD, model="other").answers(random, 49, copies=4)
+    result = fit(collect(answers))
+    assert {each.spec.name: (each.spec.scope, each.spec.labels) for each in result.groups} == {
+        "q:en@simulated": ("question_language", 150),
+        "q:de@simulated": ("question_language", 150),
+        "q@simulated": ("question", 55),
+        "choice:en@simulated": ("pooled", 60),
+        "default@simulated": ("pooled", 12),
+        "default@other": ("pooled", 196),
+    }
+    calibration = fitted(answers)
+    served = [calibration.route(each.model, each.answer.question, each.language).group.name for each in answers]
+    assert all(served.count(each.spec.name) == each.spec.labels for each in result.groups)
+    assert not any(group.max_error.pairs for group in calibration.groups.values() if group.scope == "pooled")
+    assert calibration.groups["default@simulated"].coverage.pairs[-1][0] == 0.92
+    assert calibration.route(WORLD.model, replace(WORLD, instructions="New?").question, "en").note == "unseen_question"
+
+
+def test_questions_asked_once_speak_for_new_ones():
+    random = seeded()
+    worlds = [replace(WORLD, width=3 + at % 3, instructions=f"Only {at}?") for at in range(200)]
+    calibration = fitted([each for world in worlds for each in world.answers(random, 1)])
+    assert calibration.route(WORLD.model, WORLD.question, "en").group.scope == "pooled"
+    assert calibration.route(WORLD.model, NOUL.question, "en").note == "unseen_question"
+
+
+def test_extra_parameters_need_evidence_and_reordering_needs_leave():
+    def scaling(world, **options):
+        return fit(collect(world.answers(seeded(), 1500)), **options).file.calibrant.groups[0].scaling
+
+    plain = scaling(World(noise=0, sharpness=3, rounded=False), allow_reorder=True)
+    assert (plain.weights, plain.reorder) == ([pytest.approx(1 / 3, rel=0.15)], False)
+    assert (scaling(WORLD).reorder, scaling(WORLD, allow_reorder=True).reorder) == (False, True)
+    raw, _, gold = WORLD.draw(seeded(1), 5000)
+    free = fitted(WORLD.answers(seeded(), 1500), allow_reorder=True).route(WORLD.model, WORLD.question, "en").scaling
+    assert (free(raw, raw.argmax(axis=1))[0].argmax(axis=1) == gold).mean() > (raw.argmax(axis=1) == gold).mean() + 0.03
+
+
+def test_soft_targets_count():
+    answers = [
+        each._replace(answer=each.answer._replace(raw=[0.01, 0.99], top=1), truth=Truth(1, [0.3, 0.7]))
+        for each in NOUL.answers(seeded(), 300)
+    ]
+    scaling = fitted(answers).route(NOUL.model, NOUL.question, "en").scaling
+    assert scaling(np.array([0.01, 0.99]), 1).probabilities[1] == pytest.approx(0.7, abs=0.01)
+
+
+def test_the_jevoss_keys_are_a_correct_jevoss_fit():
+    answers = WORLD.answers(seeded(), 400) + NOUL.answers(seeded(1), 149, language="de")
+    file = fit(collect(answers)).file
+    raw, gold = np.array([each.answer.raw for each in answers[:400]]), [each.truth.gold for each in answers[:400]]
+
+    def on_truth(temperature):
+        return Temperature(temperature)(raw, 0).probabilities[np.arange(400), gold]
+
+    best = minimize_scalar(lambda each: -np.log(on_truth(each)).sum(), bounds=(0.25, 8), method="bounded").x
+    assert set(file.temperatures) == set(file.conformal) == {"default", "choice", "choice:en"}
+    assert file.temperatures["choice:en"] == pytest.approx(best, abs=1e-3)
+    assert file.conformal["default"]["0.9"] == pytest.approx(
+        np.sort(1 - on_truth(file.temperatures["choice:en"]))[360], abs=1e-6
+    )
+    assert (file.fitted_on, file.min_group) == (549, 150)
+
+
+@pytest.mark.parametrize(
+    ("question", "label", "option"),
+    [
+        *(("refund", each, "yes") for each in (True, 1, "TRUE", " Yes ", 1.0)),
+        *(("refund", each, "no") for each in (False, 0, "false", "0")),
+        *(("urgency", each, "1") for each in (1, "1", 1.0, "1,0", "today")),
+        ("team", " BİLLİNG ", "billing"),
+    ],
+)
+def test_labels_match_however_they_are_spelt(question, label, option):
+    asked = read_question(QUESTIONS[question], {})
+    assert asked.options[asked.option_for(label)] == option
+
+
+def test_an_ambiguous_label_is_refused():
+    asked = read_question({"type": "choice", "criteria": {"Top up": None, "top_up": None}}, {})
+    assert asked.options[asked.option_for("top_up")] == "top_up"
+    with pytest.raises(ValueError, match="could mean"):
+        asked.option_for("TOP UP")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"targets": {"q": {"label": "nope"}}}, "'nope' is not an option; use one of 'o000'"),
+        ({"targets": {"q": {"dist": {"o000": -1}}}}, "dist must map"),
+        ({"targets": {"other": {"label": "o000"}}}, "names no question"),
+        ({"response": None}, "--upstream"),
+        ({"Targets": {}}, "must be written 'targets'"),
+        ({"questions": []}, "`questions` must be an object"),
+    ],
+)
+def test_a_bad_row_names_its_file_line_and_cause(tmp_path, change, cause):
+    good, bad = WORLD.rows(seeded(), 2)
+    with pytest.raises(Invalid) as raised:
+        [
+            list(row.labelled(raw_only=True))
+            for row in read_rows(write_rows(tmp_path / "rows.jsonl", [good, bad | change]))
+        ]
+    assert str(raised.value).startswith(f"{tmp_path}/rows.jsonl, line 2: ")
+    assert cause in str(raised.value)
+
+
+def test_too_few_labels_says_how_many_are_needed():
+    with pytest.raises(Invalid, match="a fit needs 10"):
+        fit(collect(WORLD.answers(seeded(), 9)))
+
+
+def test_asking_backs_off_resumes_and_pays_once(upstream, tmp_path):
+    rows = WORLD.rows(seeded(), 80)
+    recorded, paid, stop_at = {row["state"]: row["response"] for row in rows}, [], [30]
+    write_rows(tmp_path / "recorded.jsonl", rows)
+    write_rows(tmp_path / "rows.jsonl", rows[:10] + [row | {"response": None} for row in rows[10:]])
+
+    def model(exchange):
+        if len(upstream.received) % 7 == 0:
+            exchange.reply(429, b"{}", {"retry-after-ms": "5"})
+        elif len(paid) >= stop_at[0]:
+            exchange.reply(401, b"{}")
+        else:
+            paid.append(state := json.loads(exchange.body)["state"])
+            exchange.reply(200, json.dumps(recorded[state]).encode())
+
+    upstream.script = model
+    command = ("fit", "rows.jsonl", "--out", "asked.json", "--upstream", upstream.url)
+    assert "CALIBRANT_UPSTREAM_API_KEY" in calibrant(*command, cwd=tmp_path, status=1).stderr
+    stop_at[0] = 1000
+    calibrant(*command, cwd=tmp_path, upstream_api_key="key")
+    assert sorted(paid) == sorted(row["state"] for row in rows[10:])
+    assert upstream.received[-1].headers["authorization"] == "Bearer key"
+    calibrant(*command, "--reask", cwd=tmp_path)
+    assert sorted(paid) == sorted(recorded)
+    calibrant("fit", "recorded.jsonl", "--out", "recorded.json", cwd=tmp_path)
+    assert (tmp_path / "asked.json").read_bytes() == (tmp_path / "recorded.json").read_bytes()

@@ -1,0 +1,113 @@
+"""The statistical promises, by seeded simulation. Each check is also shown to fail when its maths is broken."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mapie.classification import SplitConformalClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from benchmarks.guarantees import WORLDS, study
+from calibrant.fitting import scaling
+from calibrant.stats import conformal, risk
+from calibrant.stats.arrays import pick
+from tests.support.worlds import World, seeded
+
+
+def covers(items, fits, rounded=False, **options):
+    coverage = study(items, rounded, fits, **options)[0][0.9]
+    return np.mean(coverage) >= 0.9 - 2 * np.std(coverage) / np.sqrt(fits)
+
+
+@pytest.mark.parametrize(
+    ("items", "fits", "rounded"), [(20, 120, False), (20, 60, True), (150, 40, False), (150, 40, True)]
+)
+def test_mean_coverage_reaches_the_level(items, fits, rounded):
+    assert covers(items, fits, rounded)
+
+
+def test_it_fails_without_the_finite_sample_rank(monkeypatch):
+    monkeypatch.setattr(conformal, "rank", lambda level, count, *_: int(level * count))
+    assert not covers(20, 120)
+
+
+def test_it_fails_when_scores_are_not_held_out(monkeypatch):
+    hard = {"worlds": [World(width=30, signal=3, noise=2, lean=3)]}
+    assert covers(100, 25, **hard)
+    choose = scaling.choose_scaling
+
+    def in_sample(*arguments, **options):
+        choice = choose(*arguments, **options)
+        return replace(choice, fit=scaling.CrossFit(choice.fit.final, [choice.fit.final] * scaling.FOLDS))
+
+    monkeypatch.setattr("calibrant.fitting.promises.choose_scaling", in_sample)
+    assert not covers(100, 25, **hard)
+
+
+def test_copies_of_an_item_are_not_counted_as_more_evidence(monkeypatch):
+    copied = {"copies": 8, "worlds": WORLDS[1:2]}
+    assert covers(12, 100, **copied)
+    thresholds = conformal.thresholds
+    monkeypatch.setattr(
+        conformal, "thresholds", lambda scores, _, levels: thresholds(scores, np.arange(len(scores)), levels)
+    )
+    assert not covers(12, 100, **copied)
+
+
+def test_the_error_bound_holds_and_fails_without_its_test(monkeypatch):
+    def broken_share():
+        _, broken, automated = study(500, False, 40, worlds=WORLDS[:2])
+        assert np.mean(automated[0.1]) > 0.1
+        return np.mean(broken[0.1])
+
+    assert broken_share() <= 0.05
+    monkeypatch.setattr(risk, "betainc", lambda right, errors, kept: 1.0 * (right / (right + errors - 1) < kept))
+    assert broken_share() > 0.2
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_a_rate_just_above_the_level_is_rarely_accepted(copies):
+    def accepted(random):
+        confidence, wrong, items = (
+            np.repeat(each, copies) for each in (random.random(400), random.random(400) < 0.101, np.arange(400))
+        )
+        return risk.safe_cut([risk.Ranking(confidence, wrong, items)], 0.1) is not None
+
+    assert np.mean([accepted(seeded(seed)) for seed in range(1500)]) <= 0.05
+
+
+class Given(ClassifierMixin, BaseEstimator):
+    """Its input is its output."""
+
+    classes_, fitted_ = np.arange(5), True
+
+    def fit(self, *_):
+        return self
+
+    def predict_proba(self, rows):
+        return rows
+
+    def predict(self, rows):
+        return rows.argmax(axis=1)
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+
+@pytest.mark.parametrize("count", [40, 99, 100, 1000])
+def test_plain_thresholds_agree_with_mapie_to_one_rank(count):
+    raw, _, gold = World(rounded=False).draw(seeded(count), count)
+    scores, levels = pick(raw, gold), [0.55, 0.8, 0.9, 0.95]
+    oracle = SplitConformalClassifier(Given(), confidence_level=levels, conformity_score="lac").conformalize(raw, gold)
+    theirs = oracle.predict_set(raw)[1][np.arange(count), gold].sum(axis=0)
+    ours = [(scores >= each).sum() for each in conformal.thresholds(scores, np.arange(count), levels).values()]
+    assert np.abs(theirs - ours).max() <= 1
+
+
+@given(st.integers(1, 3000), st.integers(50, 99))
+def test_a_level_exists_exactly_when_the_sample_supports_it(count, percent):
+    found = conformal.thresholds(np.arange(count) / count, np.arange(count), [percent / 100])
+    assert bool(found) == (count * (100 - percent) >= percent) == (count >= conformal.labels_needed(percent / 100))
+    assert conformal.rank(0.55, 99) == 55

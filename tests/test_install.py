@@ -1,0 +1,70 @@
+"""Installed outside the checkout, it migrates and serves; and the demo runs."""
+
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.support.service import COMMAND, environment, free_port
+from tests.support.shared import ROOT, program
+from tests.support.upstream import REQUEST
+
+
+def run(*command, **options):
+    subprocess.run(command, check=True, capture_output=True, **options)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_migrates_and_serves(serve, tmp_path, source):
+    project = tmp_path / "project"
+    shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "__pycache__", "calibrant-data"))
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, project)
+        wanted = next(tmp_path.glob("*.whl"))
+    else:
+        for words in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "test"],
+        ):
+            run(program("git"), *words, cwd=project)
+        wanted = f"git+file://{project}"
+    # Dependencies come from this environment, but not its editable link to the checkout.
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    packages = next((tmp_path / "venv").glob("lib/*/site-packages"))
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", packages, wanted)
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.rmtree(project)
+    service = serve(command=[tmp_path / "venv/bin/python", "-m", "calibrant"])
+    assert Path(
+        subprocess.check_output(
+            [tmp_path / "venv/bin/python", "-c", "import calibrant; print(calibrant.__file__)"], text=True
+        )
+    ).is_relative_to(packages)
+    assert service.decide(REQUEST)["x_calibrant"]["decision_id"]
+    assert all(service.get(path).ok for path in ("/ui", "/ui/static/review.js", "/docs"))
+
+
+def test_the_demo_recalibrates_alarms_and_cleans_up(tmp_path):
+    command = [*COMMAND, "demo", "--drift", "--port", str(free_port())]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=environment() | {"TMPDIR": str(tmp_path)}
+    ) as demo:
+        try:
+            printed = ""
+            while "Serving until" not in printed and (line := demo.stdout.readline()):
+                printed += line
+            assert all(each in printed for each in ("synthetic", "toy", "succeeded", "calibrant_drift_alarm{")), printed
+            _, url, _, body = shlex.split(re.search(r"curl .*", printed)[0])
+            assert requests.post(url, body).json()["answers"]["team"]["coverage"] == 0.9
+            assert "Active calibration" in requests.Session().get(re.search(r"http\S+/ui/login\S+", printed)[0]).text
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])

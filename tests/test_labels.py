@@ -1,0 +1,140 @@
+"""`POST /v1/labels` and the audit sample."""
+
+import json
+
+import pytest
+
+from calibrant.errors import Invalid
+from calibrant.wire.records import read_records
+from tests.support.service import Service
+from tests.support.upstream import QUESTIONS, REQUEST, RESPONSE
+
+CLEAN = "reference,question,label\nKöln-1,team,billing\nT 2,refund,no\n"
+SAVED = {
+    "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode(),
+    "semicolons, a title, empty rows": b"Tickets, March;;\n;;\n" + CLEAN.replace(",", ";").encode() + b";;\n\n",
+    "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "other columns and cases": "Subject, Label ,REFERENCE,Question\n"
+    '"a,\n""b""",billing,Köln-1,team\n,no, T 2 ,refund'.encode(),
+    "two exports joined": CLEAN.replace("T 2", "reference,question,label\nT 2").encode(),
+    "JSON Lines": b'{"Reference": "K\\u00f6ln-1", "question": "team", "label": "billing"}\r\n\r\n'
+    b'{"reference": "T 2", "question": "refund", "label": "no"}',
+}
+
+
+def records(content):
+    found = read_records(content, "labels", (("reference",), ("question",), ("label",)), ("loss",))
+    return list(found)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(name):
+    expected = [
+        {"reference": "Köln-1", "question": "team", "label": "billing"},
+        {"reference": "T 2", "question": "refund", "label": "no"},
+    ]
+    assert [each.fields for each in records(SAVED[name])] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.encode("cp1252"), "line 2 is not UTF-8"),
+        (b"ticket,question,label\n", "name the columns `reference`"),
+        (b"reference,question,label,Label\n", "`label` stands twice"),
+        (b"reference,question,label\n1,team,a,b\n", "row 2 has more cells"),
+        (b'reference,question,label\n1,team,"a\n2,team,b\n', "check its quotes"),
+    ],
+)
+def test_an_ambiguous_file_names_the_cause(content, cause):
+    with pytest.raises(Invalid, match=cause):
+        records(content)
+
+
+def test_a_number_that_could_be_thousands_is_not_guessed():
+    half, grouped = records(b"reference;question;label;loss\n1;q;a;12,5\n1;q;a;1.250\n")
+    assert half.number("loss") == 12.5
+    with pytest.raises(ValueError, match="thousands"):
+        grouped.number("loss")
+
+
+@pytest.fixture(scope="module")
+def service(module_upstream, tmp_path_factory, new_database):
+    with Service(
+        module_upstream.url, tmp_path_factory.mktemp("labels") / "data", database_url=new_database(), audit_rate=0.5
+    ) as running:
+        yield running
+
+
+def decide(service, reference, **more):
+    return service.decide(REQUEST | {"reference": reference} | more)["x_calibrant"]
+
+
+def labels_of(service, stamp):
+    return service.get(f"/admin/decisions/{stamp['decision_id']}").json()["labels"]
+
+
+def test_a_reference_means_the_latest_decision_with_that_question(service):
+    only_team = {
+        "questions": {"team": QUESTIONS["team"]},
+        "x_reply": {"answers": {"team": RESPONSE["answers"]["team"]}},
+    }
+    stamps = [decide(service, 77), decide(service, "77"), decide(service, 77, **only_team)]
+    content = "Reference;Question;Label\n77;Team;SALES\n77;urgency;2\n78;team;sales\n77;tema;sales\n"
+    receipt = service.post("/v1/labels", data=content).json()
+    assert (receipt["accepted"], [each["row"] for each in receipt["unmatched"]]) == (2, [4, 5])
+    assert [[each["label"] for each in labels_of(service, stamp)] for stamp in stamps] == [[], ["2"], ["sales"]]
+
+
+def test_labels_are_idempotent_correctable_and_settled_by_majority(service):
+    stamp = decide(service, "vote", language="eo")
+
+    def say(source, label, query="?sampling=random"):
+        receipt = service.label(
+            [{"decision_id": stamp["decision_id"], "question": "team", "label": label, "source": source}], query
+        )
+        report = service.get("/admin/report?language=eo").json()
+        return receipt["accepted"], receipt["unchanged"], report["overall"]["accuracy"], report["contested"]
+
+    assert say("agent", "sales", "?dry_run=true") == (1, 0, None, 0)
+    assert say("agent", "sales") == (1, 0, 0, 0)
+    assert say("Agent", "sales") == (0, 1, 0, 0)
+    assert say("agent", "billing", "") == (1, 0, 1, 0)
+    assert say("qa", "sales") == (1, 0, None, 1)
+    assert say("lead", "sales") == (1, 0, 0, 0)
+    assert [each["superseded"] for each in labels_of(service, stamp)] == [True, False, False, False]
+    assert service.get("/admin/report?language=eo&source=agent").json()["overall"]["accuracy"] == 1
+
+
+def test_one_bad_row_stores_nothing_and_lists_the_options(service):
+    stamp = decide(service, "whole")
+    good = {"reference": "whole", "question": "team", "label": "sales"}
+    rows = [good] * 3000 + [good | {"label": "legal"}, good | {"loss": -1}, {"question": "team"}]
+    reply = service.post("/v1/labels", data="\n".join(map(json.dumps, rows)))
+    assert (reply.status_code, [each["loc"] for each in reply.json()["detail"]]) == (422, [[3001], [3002], [3003]])
+    assert "'billing', 'sales', 'technical'" in reply.json()["detail"][0]["msg"]
+    assert labels_of(service, stamp) == []
+
+
+def test_only_labels_given_through_the_audit_sample_count_as_random(service):
+    stamps = [decide(service, f"audit-{at}", language="la") for at in range(60)]
+    drawn = [each["decision_id"] for each in stamps if each["audit"]]
+
+    def queue():
+        return [each["id"] for each in service.get("/admin/review-queue?language=la&limit=100").json()["decisions"]]
+
+    def label(ids, question, option):
+        return service.label([{"decision_id": each, "question": question, "label": option} for each in ids], "")[
+            "random"
+        ]
+
+    assert 10 < len(drawn) < 50
+    assert not label([each["decision_id"] for each in stamps], "team", "sales")
+    assert label(drawn[:5], "refund", True)
+    assert queue() == drawn[::-1]
+    label(drawn[:5], "urgency", 0)
+    assert queue() == drawn[:4:-1]
+    report = json.loads(service.cli("report", "--json", "--language", "LA").stdout)
+    assert report == service.get("/admin/report?language=la").json()
+    assert (report["overall"]["n"], report["other_labels"]["n"]) == (10, 60)
+    assert service.get("/admin/report?language=la&until=1h").json()["overall"]["n"] == 0

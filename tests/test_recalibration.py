@@ -1,0 +1,147 @@
+"""From an empty service to a promise that holds, and every way that a job should refuse."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from calibrant.feedback.fairness import Stratum, Traits, objection
+from calibrant.settings import Storage
+from calibrant.store import calibrations, jobs
+from calibrant.store.schema import open_database
+from tests.support.service import calibrant, eventually
+from tests.support.shared import shared_rows
+from tests.support.upstream import IMPORTED, labels_for, replaying
+from tests.support.worlds import World, seeded
+
+WORLD = World(signal=4)
+
+
+def send(service, rows, **asks):
+    return service.decide_all(replaying(row, reference=row["id"], **asks) for row in rows)
+
+
+def is_right(row):
+    return row["response"]["answers"]["intent"]["choice"] == row["targets"]["intent"]["label"]
+
+
+@pytest.fixture(scope="module")
+def xsid():
+    return [row for row in shared_rows("minilm-xsid") if row["lang"] in ("de", "tr")]
+
+
+def test_from_an_empty_service_to_covered_traffic(serve, new_database, xsid, tmp_path):
+    service, random = serve(database_url=new_database()), seeded()
+    first, later = ([row for row in xsid if (int(row["item"].split("-")[1]) % 8 < 5) == side] for side in (True, False))
+    send(service, first)
+    assert "review queue" in service.recalibrate()["reason"]
+    service.label(labels_for([row for row in first if random.random() < 0.6]))
+    job = service.recalibrate(activate="if-better")
+    assert (job["status"], job["activated"], job["comparison"]["interval"][0] > 0) == ("succeeded", True, True)
+    eventually(lambda: service.metric("active_calibration") == job["calibration"])
+    replies = send(service, later, coverage=0.9)
+    covered = [
+        row["targets"]["intent"]["label"] in reply["answers"]["intent"]["set"]
+        for row, reply in zip(later, replies, strict=True)
+    ]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
+
+    (tmp_path / "rows.jsonl").write_text(service.cli("export").stdout)
+    calibrant("fit", "rows.jsonl", "--out", "c.json", cwd=tmp_path)
+    assert (tmp_path / "c.json").read_bytes() == service.get("/admin/calibrations/active").content
+
+    service.label(labels_for(later))
+    german = [each for each, row in zip(covered, later, strict=True) if row["lang"] == "de"]
+    assert eventually(lambda: service.metric("observed_coverage", group="intent:de", level="0.9")) == pytest.approx(
+        np.mean(german)
+    )
+    assert 0 < service.metric("observed_ece", group="intent:de") < 0.15
+    assert not service.metric("drift_alarm")
+    assert "The promise is holding" in service.get("/ui").text
+
+
+@pytest.mark.parametrize("kind", ["confident", "corrections"])
+def test_skewed_labels_are_declined(serve, xsid, kind):
+    service, random = serve(), seeded()
+    send(service, xsid)
+    confident = [
+        row for row in xsid if row["response"]["answers"]["intent"]["confidence"] > 0.9 or random.random() < 0.1
+    ]
+    service.label(labels_for(confident if kind == "confident" else [row for row in xsid if not is_right(row)]))
+    printed = service.cli("recalibrate", "--activate", "if-better", status=3).stdout
+    assert ("differ in confidence" if kind == "confident" else "corrections alone") in printed
+    assert service.get("/admin/calibrations").json()["calibrations"] == []
+
+
+def test_fair_samples_are_rarely_declined_and_leaning_ones_usually():
+    def declined(seed, lean):
+        random, strata = seeded(seed), {}
+        for name in "ab":
+            raw, _, _ = World(width=16).draw(random, 800)
+            chosen = random.random(800) < random.choice([0.1, 0.6]) * np.where(raw.max(axis=1) > 0.9, 1, lean)
+            sides = [
+                Traits(part.max(axis=1).tolist(), list(map(str, part.argmax(axis=1))), ["en"] * len(part))
+                for part in (raw[chosen], raw[~chosen])
+            ]
+            strata[name] = Stratum(*sides, 1, 0)
+        return objection(strata) is not None
+
+    assert np.mean([declined(seed, 1) for seed in range(500)]) <= 0.02
+    assert np.mean([declined(seed, 0.3) for seed in range(50)]) > 0.8
+
+
+def test_if_better_through_a_year_in_a_services_life(serve):
+    service, random = serve(), seeded()
+
+    def after(rows, labelled=True):
+        send(service, rows, coverage=0.9)
+        service.label(labels_for(rows if labelled else []))
+        job = service.recalibrate(activate="if-better")
+        if job["activated"]:
+            eventually(lambda: service.metric("active_calibration") == job["calibration"])
+        return job["status"], job["activated"], job["reason"]
+
+    service.upload(IMPORTED)
+    send(service, replace(WORLD, instructions="Never labelled?").rows(random, 30, name="other"), coverage=0.9)
+    assert after(WORLD.rows(random, 400))[1:] == (False, "not better: other in en would lose sets; label more of it")
+    service.post("/admin/calibrations/2/activate")
+    status, activated, reason = after(WORLD.rows(random, 100))
+    assert (status, activated, reason.startswith("not shown to be better")) == ("succeeded", False, True)
+
+    moved = replace(WORLD, model="next")
+    status, _, reason = after(moved.rows(random, 60), labelled=False)
+    assert (status, "now answering (next)" in reason) == ("declined", True)
+    assert after(moved.rows(random, 300))[:2] == ("succeeded", True)
+    assert list(json.loads(service.get("/admin/calibrations/active").content)["calibrant"]["models"]) == ["next"]
+
+
+def test_a_job_whose_process_dies_is_marked_failed(serve):
+    service = serve()
+    job = service.post("/admin/recalibrations").json()["id"]
+    eventually(psutil.Process(service.process.pid).children)[0].kill()
+    assert service.job(job)["status"] == "failed"
+    assert service.post("/admin/recalibrations", json={"activate": "always"}).json()["detail"][0]["loc"] == [
+        "body",
+        "activate",
+    ]
+
+
+def test_a_silent_job_is_failed_and_a_late_one_overwrites_nothing(tmp_path, new_database):
+    database = open_database(Storage(data_dir=tmp_path, database_url=new_database()), create=True)
+    file = calibrations.check(json.dumps(IMPORTED).encode())
+    silent, late = jobs.enqueue(database, "{}"), jobs.enqueue(database, "{}")
+    assert (jobs.claim(database), jobs.claim(database)) == (silent, None)
+    with database.connect() as connection:
+        connection.exec_driver_sql("UPDATE jobs SET alive_at = 0")
+    assert jobs.claim(database) == late
+    candidate = jobs.Candidate(file, "", "null", "better", calibrations.active(database).id)
+    by_hand = calibrations.add(database, file, activate=True)
+    for job in (silent, late):
+        jobs.finish(database, job, candidate)
+    assert [(each.status, each.activated) for each in jobs.recent(database, 2)] == [
+        ("succeeded", False),
+        ("failed", False),
+    ]
+    assert calibrations.active(database).calibration_id == by_hand
