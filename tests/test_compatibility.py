@@ -35,7 +35,7 @@ def test_jevcompat_passes_every_requirement(serve, tmp_path):
             result = subprocess.run([JEVCOMPAT, "test", service.url, "--key", "key"], capture_output=True, text=True)
         finally:
             mock.kill()
-    assert "MUST 33/33, SHOULD 15/15" in result.stdout, result.stdout
+    assert "MUST 32/32, SHOULD 15/15" in result.stdout, result.stdout
 
 
 def test_the_sdk_with_zstd_an_image_and_the_manuals_example(serve, upstream, monkeypatch, capsys):

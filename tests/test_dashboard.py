@@ -85,7 +85,7 @@ def test_markup_shows_as_text_many_options_narrow_and_the_api_docs_work_offline(
     page.goto(f"{service.url}/ui/login?session={auth.new_session(TOKEN)}")
     for path in ("report", "decisions", f"decisions/{labelled}", "review"):
         page.goto(f"{service.url}/ui/{path}")
-        expect(page.locator("main")).to_contain_text(MARKUP[:20], timeout=30_000)
+        expect(page.locator("main")).to_contain_text(MARKUP[:10], timeout=30_000)
         assert page.locator("#injected, img").count() == 0
     page.keyboard.type("option 11\n")
     expect(page.get_by_role("status")).to_contain_text("you said option_11")

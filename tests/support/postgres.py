@@ -52,6 +52,8 @@ class Postgres:
         ]
         self._process = psutil.Popen([tool("postgres"), *options], stderr=subprocess.DEVNULL, **self._as)
 
+        self.pid = self._process.pid
+
         def answers():
             with suppress(psycopg.OperationalError):
                 return self.run(self.url("postgres"), "SELECT 1")

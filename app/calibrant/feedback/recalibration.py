@@ -128,14 +128,14 @@ def _judge(
     if lost := traffic.promise_lost(recent, active, candidate):
         return False, f"not better: {lost.question} in {lost.language} would lose {lost.what}; label more of it"
     if comparison and comparison.interval[0] > 0:
-        return True, f"better: log loss is {comparison.nll_gain:.3f} lower on {comparison.items} later items"
+        return True, f"better: log loss is {comparison.nll_gain:.3f} lower on {comparison.items:,} later items"
     if gained := traffic.promise_lost(recent, candidate, active):
         return True, f"better: it gives {gained.what} to {gained.question} in {gained.language}, which has none"
     if trial and (group := _restored(*trial)):
         return True, f"better: it restores the coverage that {group} has lost"
     if not comparison:
         return False, "not shown to be better: too few labels are newer than the active calibration; label more"
-    return False, f"not shown to be better on {comparison.items} later items; keep the active calibration"
+    return False, f"not shown to be better on {comparison.items:,} later items; keep the active calibration"
 
 
 def _restored(active: Evaluation, trial: Evaluation) -> str | None:

@@ -1,0 +1,34 @@
+"""Time every route and command. Needs Linux with two cores, wrk, nginx, GNU time and PostgreSQL.
+
+usage: python -m benchmarks.speed [PART ...]     (all but `soak` by default)
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.files import files
+from benchmarks.large_log import large_log
+from benchmarks.serving import in_flight, limits, serving, trust
+from benchmarks.soak import soak, storage
+from tests.support.postgres import Postgres
+
+PARTS = {part.__name__: part for part in (serving, in_flight, limits, trust, storage, files, large_log, soak)}
+
+
+def main(names):
+    if unknown := set(names) - PARTS.keys():
+        sys.exit(f"no part is called {unknown.pop()}; choose among {', '.join(PARTS)}")
+    if absent := [name for name in ("wrk", "nginx", "time", "taskset") if not shutil.which(name)]:
+        sys.exit(f"install {' and '.join(absent)} first")
+    with Postgres() as postgres:
+        os.sched_setaffinity(postgres.pid, {1})
+        for name in names or list(PARTS)[:-1]:
+            with TemporaryDirectory() as folder:
+                PARTS[name](Path(folder), postgres)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
