@@ -1,5 +1,6 @@
 """Run heavy work in a process of its own, at low priority, so that decisions never wait for the interpreter."""
 
+import gc
 import os
 import pickle
 import signal
@@ -38,6 +39,7 @@ def run(work: Callable[[], Result], *, apart: bool) -> Result:
 
 def _serve() -> None:
     os.nice(10)
+    gc.set_threshold(20_000)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         result = pickle.load(sys.stdin.buffer)()

@@ -1,5 +1,6 @@
 """The `calibrant` command. Each subcommand imports its own machinery, so that all of them start quickly."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version as installed_version
@@ -34,6 +35,8 @@ def _root(
 def main() -> None:
     # The matrices here are small: more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Rows make millions of short-lived objects with no cycles among them.
+    gc.set_threshold(20_000)
     try:
         app(prog_name="calibrant")
     except CalibrantError as error:

@@ -36,9 +36,6 @@ class Detail(NamedTuple):
     served: Served | None = None
 
 
-_NO_DETAIL = Detail()
-
-
 class Outputs(NamedTuple):
     probabilities: Floats
     belief: Floats
@@ -152,7 +149,7 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
     questions: dict[str, tuple[int, Question, str]] = {}
     models: dict[str, int] = {}
     languages: dict[str, int] = {}
-    numbers, cells, details = array("q"), array("d"), [_NO_DETAIL]
+    numbers, cells, details = array("q"), array("d"), [Detail()]
 
     def keep(values: list[float] | None) -> int:
         if values is None:
@@ -165,28 +162,19 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
         code, _, name = questions.setdefault(question.key, (len(questions), question, each.name))
         if each.name < name:
             questions[question.key] = code, question, each.name
-        detail = Detail(
-            truth.loss,
-            truth.sources,
-            text_for(each.state, question) if texts and each.state is not None else None,
-            {layer: np.array(values, np.float32) for layer, values in each.activations.items()}
-            if each.activations
-            else None,
-            served and served._replace(raw=[], probabilities=None, activations=None),
+        text = text_for(each.state, question) if texts and each.state is not None else None
+        detail_at = 0
+        if served or truth.sources or truth.loss is not None or text or each.activations:
+            layers = {layer: np.array(values, np.float32) for layer, values in (each.activations or {}).items()}
+            kept = served and served._replace(raw=[], probabilities=None, members=None, activations=None)
+            detail_at = len(details)
+            details.append(Detail(truth.loss, truth.sources, text, layers or None, kept))
+        model, language = (
+            models.setdefault(each.model, len(models)),
+            languages.setdefault(each.language, len(languages)),
         )
-        if has_detail := detail.activations is not None or detail != _NO_DETAIL:
-            details.append(detail)
-        numbers.extend(
-            (
-                *(
-                    code,
-                    models.setdefault(each.model, len(models)),
-                    languages.setdefault(each.language, len(languages)),
-                ),
-                *(_hash(each.item), _hash(each.row), top, truth.gold, truth.random, each.state_length),
-                *(each.calibration or 0, keep(raw), keep(truth.dist), len(details) - 1 if has_detail else 0),
-            )
-        )
+        numbers.fromlist([code, model, language, _hash(each.item), hash(each.row), top, truth.gold, truth.random])
+        numbers.fromlist([each.state_length, each.calibration or 0, keep(raw), keep(truth.dist), detail_at])
     table = dict(zip(_COLUMNS, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)).T.copy(), strict=True))
     ranked = sorted(questions.values(), key=lambda each: (each[2], each[1].key))
     first_seen = {

@@ -119,6 +119,7 @@ class _Trials:
         typical_width = sample.shapes[sample.question, 0].mean()
         self._sample = sample.take(slice(int(np.clip(_MOST_CELLS / typical_width, _FEWEST_ANSWERS, _MOST_ANSWERS))))
         self._folds = folds_of(self._sample)
+        self._weights: Floats = np.empty(0)
         self._blocks = list(self._sample.blocks(self._folds))
 
     def floor(self) -> float:
@@ -130,7 +131,11 @@ class _Trials:
         """Fit weights for `terms`. Where terms are learnt from labels, each fold gets ones learnt without it."""
         by_fold = by_fold or [terms] * FOLDS
         designs = [_design(blocks, each) for blocks, each in zip(self._by_fold, by_fold, strict=True)]
-        weights, without = cross_fit(designs, _prior(terms))
+        prior = _prior(terms)
+        # Each trial adds terms to the one before, and starts from its weights.
+        start = np.concatenate([self._weights, prior.centre[len(self._weights) :]])
+        weights, without = cross_fit(designs, prior, start)
+        self._weights = weights
         fit = CrossFit(Scaling(terms, weights.round(6)), list(map(Scaling, by_fold, without)))
         believed, served, right = np.empty((3, len(self._sample)))
         for block, (probabilities, belief, top) in fit.held_out(self._blocks, self._folds):

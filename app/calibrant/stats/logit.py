@@ -1,10 +1,9 @@
 """Fit the weights of a softmax over options: a conditional logit, by Newton's method with lower bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypeAlias
 
 import numpy as np
-from scipy.optimize import nnls
 
 from calibrant.stats.arrays import Floats, Ints
 
@@ -47,9 +46,12 @@ class Prior:
     lowest: Floats
 
 
-def cross_fit(folds: list[Design], prior: Prior) -> tuple[Floats, list[Floats]]:
+def cross_fit(folds: list[Design], prior: Prior, start: Floats) -> tuple[Floats, list[Floats]]:
     """The most probable weights given all the folds, and given all but each one."""
-    weights = _fit(folds, prior, prior.centre, _CONVERGED)
+    whole = Design(
+        *(np.concatenate([getattr(fold, field.name) for fold in folds], axis=-1) for field in fields(Design))
+    )
+    weights = _fit([whole], prior, start, _CONVERGED)
     shared = [fold.curvature(weights) for fold in folds]
     without = [
         _fit(folds[:at] + folds[at + 1 :], prior, weights, _CLOSE_ENOUGH, shared[:at] + shared[at + 1 :])
@@ -81,10 +83,16 @@ def _fit(
 
 
 def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats, lowest: Floats) -> Floats:
-    """Minimise the local quadratic above the bounds, as a non-negative least-squares problem."""
-    root = np.linalg.cholesky(hessian)
-    target = root.T @ (weights - lowest) - np.linalg.solve(root, gradient)
-    return lowest + nnls(root.T, target, maxiter=200)[0]
+    """Minimise the local quadratic above the bounds, by guessing which of them bind and correcting the guess."""
+    bound = (weights <= lowest) & (gradient > 0)
+    for _ in range(2 * len(weights)):
+        system = np.where(bound[:, None], np.eye(len(weights)), hessian)
+        step = np.linalg.solve(system, np.where(bound, lowest - weights, -gradient))
+        corrected = np.where(bound, gradient + hessian @ step > 0, weights + step < lowest)
+        if (corrected == bound).all():
+            break
+        bound = corrected
+    return np.where(bound, lowest, np.maximum(weights + step, lowest))
 
 
 def fit_bias(probabilities: Floats, truth: Floats, steps: int = 12) -> Floats:

@@ -29,9 +29,12 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
     table = body.get("probabilities")
     if not isinstance(table, dict) or not table or not _NUMBERS.issuperset(map(type, table.values())):
         return None
-    if not table.keys() <= question.index.keys():
-        question = question.offering(table)
-    raw = [table.get(option, 0) for option in question.options]
+    if table.keys() == question.index.keys():
+        raw = list(map(table.__getitem__, question.options))
+    else:
+        if not table.keys() <= question.index.keys():
+            question = question.offering(table)
+        raw = [table.get(option, 0) for option in question.options]
     highest = max(raw)
     if min(raw) < 0 or not 0 < highest < _LARGEST:
         return None

@@ -10,8 +10,9 @@ import orjson
 
 Json: TypeAlias = dict[str, Any]
 
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_BEYOND_64_BITS = b"0" * 19
+# With every digit read as 0, and all that may stand before a number as a colon.
+_NUMBER_SHAPES = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
+_BEYOND_64_BITS = b":" + b"0" * 19
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -54,9 +55,8 @@ def plain(text: str) -> str:
 
 
 def _has_long_integer(text: bytes) -> bool:
-    zeroed = text.translate(_DIGITS_TO_ZERO)
-    # Long fractions are common in probabilities, and orjson reads them correctly.
-    return _BEYOND_64_BITS in zeroed and _BEYOND_64_BITS in zeroed.replace(b"." + b"0" * 18, b".")
+    shapes = text.translate(_NUMBER_SHAPES)
+    return _BEYOND_64_BITS in shapes or shapes.startswith(b"0")
 
 
 def _finite(text: str) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,11 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 def normal_tag(value: object) -> str | None:
     """`de_DE` gives `de-de`; what is no tag gives None."""
-    if not isinstance(value, str):
-        return None
+    return _normal_tag(value) if isinstance(value, str) and len(value) < 64 else None
+
+
+@lru_cache(maxsize=256)
+def _normal_tag(value: str) -> str | None:
     tag = value.strip().lower().replace("_", "-")
     return tag if _TAG.fullmatch(tag) else None
 

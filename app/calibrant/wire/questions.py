@@ -56,6 +56,8 @@ class Question:
 
     def option_for(self, label: Any) -> int:
         """The option that a label names, whatever its case or spacing. Raises ValueError."""
+        if type(label) is str and label in self.index:
+            return self.index[label]
         if isinstance(label, float) and label.is_integer():
             label = int(label)
         if isinstance(label, str | int | float):

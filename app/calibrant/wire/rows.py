@@ -53,7 +53,8 @@ class Row:
             return
         response = self.response(raw_only=raw_only)
         model, language, state = model_of(response), language_of(fields), fields.get("state")
-        item = next((str(fields[key]) for key in ("item", "id") if fields.get(key) not in (None, "")), None)
+        item = fields.get("id") if fields.get("item") in (None, "") else fields["item"]
+        item = f"line {self.line}" if item in (None, "") else str(item)
         length = self.state_length
         for name, target in targets.items():
             if name not in fields["questions"]:
@@ -70,9 +71,7 @@ class Row:
                 raise self.error(f"target {name!r}: {error}") from None
             activations = read_activations(body.get("x_activations"))
             row = str(self.line)
-            yield LabelledAnswer(
-                row, item or f"line {row}", plain(name), model, language, answer, truth, length, state, activations
-            )
+            yield LabelledAnswer(row, item, plain(name), model, language, answer, truth, length, state, activations)
 
     def check_labels(self) -> None:
         """Refuse a bad label before its answer is paid for."""
