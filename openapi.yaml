@@ -1641,6 +1641,7 @@ components:
           - type: string
           - type: 'null'
           title: Next Cursor
+          description: Null at the end. A filtered page may be short, or empty, before that
       type: object
       required:
       - decisions
@@ -2909,7 +2910,8 @@ components:
             additionalProperties:
               type: integer
               maximum: 1000000000000000.0
-              minimum: 1.0
+              minimum: 0.0
+              ge: 1
             type: object
             minProperties: 1
           propertyNames:

@@ -96,7 +96,7 @@ def main(streams=500):
         for fitted_on in (None, 400):
             delays = [answers_to_notice(seed, english, german, fitted_on) for seed in range(100)]
             print(
-                f"xSID English to German, reference of {fitted_on or 1000}: median {np.median(delays)}, worst {max(delays)}"
+                f"English to German, reference of {fitted_on or 1000}: median {np.median(delays)}, worst {max(delays)}"
             )
 
 

@@ -70,7 +70,8 @@ def wrk(folder, url, request, connections, seconds, pause_ms=0):
     """Each request differs in its state, and in its reference if it has one."""
     (folder / "post.lua").write_text(
         f"local body, n = [==[{json.dumps(request)}]==], os.time() % 100000 * 10000\n"
-        'request = function() n = n + 1; return wrk.format("POST", nil, {}, (body:gsub("NUMBER", n, 2))) end\n'
+        "request = function() n = n + 1\n"
+        'return wrk.format("POST", nil, {}, (body:gsub("NUMBER", n, 2))) end\n'
         + (f"delay = function() return math.random(0, {2 * pause_ms}) end\n" if pause_ms else "")
         + "done = function(s, l) local e = s.errors; print('RESULT', s.requests / s.duration * 1e6, "
         "l:percentile(50) / 1e3, l:percentile(99) / 1e3, e.connect + e.read + e.write + e.status + e.timeout) end\n"

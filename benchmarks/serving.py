@@ -77,9 +77,7 @@ def in_flight(folder, _):
         service.upload(IMPORTED)
         run = wrk(folder, service.url, request, 500, 10)
         memory = psutil.Process(service.process.pid).memory_info().rss / 1e6
-    print(
-        f"500 in flight at 250 ms: {run.rate:,.0f}/s, p99 {run.p99_ms:.0f} ms, {run.errors:.0f} errors, {memory:.0f} MB\n"
-    )
+    print(f"500 in flight: {run.rate:,.0f}/s, p99 {run.p99_ms:.0f} ms, {run.errors:.0f} errors, {memory:.0f} MB\n")
 
 
 def limits(folder, _):

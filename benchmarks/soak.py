@@ -30,7 +30,8 @@ def soak(folder, _):
             time.sleep(5)
         run, lost = load.result(), service.metric("log_decisions_total", outcome="lost")
         print(
-            f"{run.rate:,.0f}/s (half of peak is {half:,.0f}), p99 {run.p99_ms:.0f} ms, {run.errors:.0f} errors, {lost:.0f} lost\n"
+            f"{run.rate:,.0f}/s (half of peak is {half:,.0f}), p99 {run.p99_ms:.0f} ms, "
+            f"{run.errors:.0f} errors, {lost:.0f} lost\n"
         )
         shown = memory[len(memory) // 10 :: len(memory) // 5] + memory[-1:]
         table(("Decisions", "MB"), ((f"{count:,.0f}", f"{size:.0f}") for count, size in shown))

@@ -22,7 +22,7 @@ def in_force(service):
 
 
 def test_upload_store_activate_and_roll_back(service):
-    content = b'\xef\xbb\xbf{"temperatures": {"default": 2},\r\n "auto_threshold": 0.8}'
+    content = b'\xef\xbb\xbf{"temperatures": {"default": 2},\r\n "fitted_on": 500.0, "auto_threshold": 0.8}'
     first = service.upload(content)
     stored = service.post("/admin/calibrations?activate=false", files={"file": json.dumps(IMPORTED)}).json()
     assert (stored["active"], in_force(service)) == (False, first)

@@ -151,6 +151,8 @@ def test_an_ambiguous_label_is_refused():
         ({"targets": {"q": {"dist": {"o000": -1}}}}, "dist must map"),
         ({"targets": {"other": {"label": "o000"}}}, "names no question"),
         ({"response": None}, "--upstream"),
+        ({"response": {"answers": {"q": {"probabilities": {"o000": "1"}}}}}, "not all numbers"),
+        ({"lang": "Türkçe"}, "language tag"),
         ({"Targets": {}}, "must be written 'targets'"),
         ({"questions": []}, "`questions` must be an object"),
     ],

@@ -80,7 +80,7 @@ def test_a_reference_means_the_latest_decision_with_that_question(service):
         "x_reply": {"answers": {"team": RESPONSE["answers"]["team"]}},
     }
     stamps = [decide(service, 77), decide(service, "77"), decide(service, 77, **only_team)]
-    content = "Reference;Question;Label\n77;Team;SALES\n77;urgency;2\n78;team;sales\n77;tema;sales\n"
+    content = "Reference;Question;Label\n77;Team;SALES\n77,0;urgency;2\n78;team;sales\n77;tema;sales\n"
     receipt = service.post("/v1/labels", data=content).json()
     assert (receipt["accepted"], [each["row"] for each in receipt["unmatched"]]) == (2, [4, 5])
     assert [[each["label"] for each in labels_of(service, stamp)] for stamp in stamps] == [[], ["2"], ["sales"]]

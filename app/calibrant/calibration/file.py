@@ -6,7 +6,16 @@ from difflib import get_close_matches
 from itertools import pairwise
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from calibrant.errors import Invalid, Problem
 from calibrant.stats.probes import BASIC_FEATURES
@@ -49,7 +58,11 @@ Text = Annotated[str, AfterValidator(plain)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=-1e12, le=1e12)]
 Positive = Annotated[float, Field(ge=1e-30, le=1e12)]
-Count = Annotated[int, Field(ge=0, le=10**15)]
+Count = Annotated[
+    int,
+    Field(ge=0, le=10**15),
+    BeforeValidator(lambda value: int(value) if type(value) is float and value.is_integer() else value),
+]
 Key = Annotated[str, AfterValidator(_jevoss_key)]
 Thresholds = dict[Annotated[str, AfterValidator(_level)], Share]
 Rising = Annotated[Thresholds, AfterValidator(_ordered(1, "falls as the level rises,"))]

@@ -1,5 +1,6 @@
 """Take in labels: match each to its answer, check them all, and only then store any."""
 
+import re
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -20,6 +21,7 @@ from calibrant.wire.records import Record, read_records
 from calibrant.wire.request import read_reference
 
 DEFAULT_SOURCE = "default"
+_DECIMAL_ID = re.compile(r"([0-9]+)[.,]00?")
 
 
 class Unmatched(BaseModel):
@@ -86,8 +88,11 @@ class _Matcher:
         if ids := {row.decision_id for row in rows if row.decision_id}:
             found |= {(each.decision.id, None): [each] for each in self._reader.page(Where(ids=ids), None)}
         if references := {row.reference for row in rows if row.reference and not row.decision_id}:
-            for each in self._reader.page(Where(references=references), None):
+            # A spreadsheet may have turned ticket 1042 into 1042.0.
+            whole = {each: match[1] for each in references if (match := _DECIMAL_ID.fullmatch(each))}
+            for each in self._reader.page(Where(references={*references, *whole.values()}), None):
                 found.setdefault((None, each.decision.reference), []).append(each)
+            found = {(None, given): found.get((None, meant), []) for given, meant in whole.items()} | found
         for row in rows:
             try:
                 self._attach(row, found.get((row.decision_id, None if row.decision_id else row.reference), []))

@@ -23,6 +23,7 @@ from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where
 from calibrant.store.jobs import Candidate
 from calibrant.store.labels import Selection, labelled_answers
+from calibrant.store.records import just_after
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
 
 _HELD_OUT_SHARE = 0.3
@@ -70,7 +71,7 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
     except Invalid as error:
         raise Declined(str(error)) from None
     candidate = calibration_from(file)
-    span = replace(window, after=labels.rows[0][:-1], before=f"{labels.rows[-1]}0")
+    span = replace(window, after=labels.rows[0][:-1], before=just_after(labels.rows[-1]))
     if objection := fairness.objection(traffic.strata(database, span, sample, labels.taken, candidate)):
         raise Declined(
             f"the labels called random are not: {objection}. Label the rest of those tickets too, or shorten the "

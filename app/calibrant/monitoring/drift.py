@@ -14,7 +14,7 @@ from calibrant.store import decisions, watches
 from calibrant.store.calibrations import Activation
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where
-from calibrant.store.records import id_at
+from calibrant.store.records import id_at, just_after
 from calibrant.store.watches import POSITION, Period, Watch
 
 # Ids are made just before their commit, so one this old has no stragglers behind it.
@@ -30,7 +30,7 @@ def step(database: Database, activation: Activation, calibration: Calibration, s
     new = Where(after=position.state if position else None, until=time.time() - _SETTLED_SECONDS)
     if (position and position.activation_id > activation.id) or not (last := decisions.id_from_end(database, new, 0)):
         return
-    new = replace(new, until=None, before=f"{last}0")
+    new = replace(new, until=None, before=just_after(last))
     periods = watches.count_by_minute(database, new)
     lows = new.after, decisions.id_from_end(database, new, _MOST_IN_A_STEP), id_at(activation.activated_at)
     recent = Reader(database, with_labels=False).scan(replace(new, after=max(filter(None, lows))))

@@ -4,7 +4,7 @@ import fcntl
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import chain
@@ -27,7 +27,9 @@ _POSTGRES_OPTIONS = {
     "application_name": "calibrant",
 }
 # secure_delete overwrites what is erased.
-_SQLITE_SETUP = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864"
+_SQLITE_SETUP = ("PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON", "PRAGMA journal_size_limit = 67108864")
+# Every large query here has an index. The log outgrows its statistics, and the planner would then read all of it.
+_POSTGRES_SETUP = ("SET enable_seqscan = off", "SET jit = off", "SET max_parallel_workers_per_gather = 0")
 _SQLITE_ROWS_AT_ONCE = 100
 
 
@@ -53,8 +55,11 @@ class Database:
             pool_timeout=10,
             connect_args={"cached_statements": 300, "timeout": 10} if self.is_sqlite else {},
         )
-        if self.is_sqlite:
-            sa.event.listen(self._engine, "connect", lambda driver, _: driver.executescript(_SQLITE_SETUP))
+        sa.event.listen(self._engine, "connect", self._set_up)
+
+    def _set_up(self, driver: Any, _: object) -> None:
+        for statement in _SQLITE_SETUP if self.is_sqlite else _POSTGRES_SETUP:
+            driver.execute(statement)
 
     def __reduce__(self) -> tuple[type["Database"], tuple[str]]:
         return Database, (self._url,)
@@ -126,6 +131,12 @@ class Database:
         if self.is_sqlite:
             return time.time()
         return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())
+
+    def among(self, column: sa.ColumnElement[Any], values: Iterable[str]) -> sa.ColumnElement[bool]:
+        """IN, which PostgreSQL takes faster as one array."""
+        if self.is_sqlite:
+            return column.in_(list(values))
+        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(sa.Text)))
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -41,7 +42,7 @@ class Where:
         highs = [high for high in (self.before, self.until is not None and id_at(self.until)) if isinstance(high, str)]
         return [*([column > plain(max(lows))] if lows else []), *([column < plain(min(highs))] if highs else [])]
 
-    def clauses(self) -> list[Any]:
+    def clauses(self, database: Database) -> list[Any]:
         found: list[Any] = self.span(decisions.c.id)
         language = self.language and (normal_tag(self.language) or self.language)
         for name, value in (("model", self.model), ("language", language), ("reference", self.reference)):
@@ -51,7 +52,7 @@ class Where:
             found.append(decisions.c.calibration_id == self.calibration)
         for column, values in ((decisions.c.id, self.ids), (decisions.c.reference, self.references)):
             if values is not None:
-                found.append(column.in_(list(map(plain, values))))
+                found.append(database.among(column, map(plain, values)))
         if self.awaiting_review:
             done = sa.select(sa.func.count(labels.c.question.distinct())).where(labels.c.decision_id == decisions.c.id)
             # Spelt as in the partial index, or SQLite would not use it.
@@ -84,12 +85,14 @@ class Reader:
 
     def page(self, where: Where, limit: int | None, *, newest_first: bool = True) -> list[Logged]:
         order = decisions.c.id.desc() if newest_first else decisions.c.id
-        query = sa.select(*self._columns).where(*where.clauses()).order_by(order).limit(limit)
+        query = sa.select(*self._columns).where(*where.clauses(self._database))
         with self._database.connect() as connection:
-            rows = list(map(Decision._make, connection.execute(query).all()))
+            # Without a limit they are sorted here, lest the order tempt a planner away from the filter's index.
+            found = connection.execute(query.order_by(order).limit(limit) if limit else query).all()
+            rows = sorted(map(Decision._make, found), key=attrgetter("id"), reverse=newest_first)
             served = [row.served() for row in rows]
             self._load_questions(connection, {answer.question for answers in served for answer in answers})
-            given = labels_of(connection, [row.id for row in rows]) if self._with_labels else {}
+            given = labels_of(self._database, connection, [row.id for row in rows]) if self._with_labels else {}
         known = self._questions.get
         return [
             Logged(row, [(answer, known(answer.question)) for answer in answers], given.get(row.id, []))
@@ -128,24 +131,24 @@ class Reader:
                 self._questions[row.key] = Question(row.key, row.type, options, row.levels, row.wording)
 
 
-def labels_of(connection: sa.Connection, ids: list[str]) -> dict[str, list[Label]]:
+def labels_of(database: Database, connection: sa.Connection, ids: list[str]) -> dict[str, list[Label]]:
     found: dict[str, list[Label]] = {}
     for start in range(0, len(ids), 2 * PAGE):
-        query = sa.select(*_LABEL_COLUMNS).where(labels.c.decision_id.in_(ids[start : start + 2 * PAGE]))
-        for label in map(Label._make, connection.execute(query.order_by(labels.c.id)).all()):
+        query = sa.select(*_LABEL_COLUMNS).where(database.among(labels.c.decision_id, ids[start : start + 2 * PAGE]))
+        for label in map(Label._make, connection.execute(query.order_by(labels.c.decision_id, labels.c.id)).all()):
             found.setdefault(label.decision_id, []).append(label)
     return found
 
 
 def count(database: Database, where: Where, at_most: int | None = None) -> int:
-    matching = sa.select(decisions.c.id).where(*where.clauses()).limit(at_most).subquery()
+    matching = sa.select(decisions.c.id).where(*where.clauses(database)).limit(at_most).subquery()
     with database.connect() as connection:
         return connection.execute(sa.select(sa.func.count()).select_from(matching)).scalar_one()
 
 
 def id_from_end(database: Database, where: Where, skipping: int) -> str | None:
     """The newest id once the last `skipping` decisions are passed over."""
-    query = sa.select(decisions.c.id).where(*where.clauses()).order_by(decisions.c.id.desc())
+    query = sa.select(decisions.c.id).where(*where.clauses(database)).order_by(decisions.c.id.desc())
     with database.connect() as connection:
         found: str | None = connection.scalar(query.offset(skipping).limit(1))
     return found

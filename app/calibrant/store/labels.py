@@ -46,32 +46,30 @@ def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> in
     for start in range(0, len(given), PAGE):
         part = given[start : start + PAGE]
         with database.connect() if dry_run else database.transaction("labels") as connection:
-            stored = labels_of(connection, [label.decision_id for label in part])
+            stored = labels_of(database, connection, [label.decision_id for label in part])
             current = {label[:3]: label for each in stored.values() for label in each}
-            new, replaced = [], []
+            new = []
+            replaced: dict[tuple[str, str], list[str]] = {}
             for label in part:
                 if old := current.get(label[:3]):
                     # A correction does not take its answer out of the random sample.
                     label = label._replace(random=label.random or old.random)
                     if label._replace(created_at=old.created_at) == old:
                         continue
-                    replaced.append(dict(zip(("old_decision", "old_question", "old_source"), label, strict=False)))
+                    replaced.setdefault((label.question, label.source), []).append(label.decision_id)
                 new.append(label)
             changed += len(new)
             if not dry_run:
-                if replaced:
-                    connection.execute(_SUPERSEDE, replaced)
+                for (question, source), ids in replaced.items():
+                    same = (
+                        labels.c.question == question,
+                        labels.c.source == source,
+                        database.among(labels.c.decision_id, ids),
+                    )
+                    connection.execute(sa.update(labels).where(*same).values(superseded=True))
                 database.append(connection, labels.name, new)
         time.sleep(0.001)  # Or this process would take the next turn before a waiting writer wakes.
     return changed
-
-
-_SUPERSEDE = (
-    sa.update(labels)
-    .where(labels.c.decision_id == sa.bindparam("old_decision"), labels.c.question == sa.bindparam("old_question"))
-    .where(labels.c.source == sa.bindparam("old_source"))
-    .values(superseded=True)
-)
 
 
 def version(database: Database) -> tuple[int, int]:

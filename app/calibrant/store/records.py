@@ -59,6 +59,11 @@ def id_at(moment: float) -> str:
     return f"{min(max(int(moment * 1e6), 0), 16**14 - 1):014x}"
 
 
+def just_after(decision: str) -> str:
+    """What sorts between this id and the next."""
+    return f"{decision}0"
+
+
 def new_id() -> tuple[str, float]:
     now = time.time()
     return id_at(now) + f"{random.getrandbits(72):018x}", now

@@ -64,8 +64,8 @@ def _delete(database: Database, doomed: sa.ColumnElement[bool], dry_run: bool) -
         ids = connection.scalars(sa.select(decisions.c.id).where(doomed)).all()
         for start in range(0, 0 if dry_run else len(ids), _BATCH):
             part = ids[start : start + _BATCH]
-            connection.execute(sa.delete(decisions).where(decisions.c.id.in_(part)))
-            if connection.execute(sa.delete(labels).where(labels.c.decision_id.in_(part))).rowcount:
+            connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
+            if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
                 connection.execute(sa.delete(watch_table).where(watch_table.c.key == watches.LABELS))
     return len(ids)
 

@@ -77,7 +77,7 @@ def advance(database: Database, start: Watch | None, changed: list[Watch], perio
 def count_by_minute(database: Database, where: Where) -> list[Period]:
     seconds = decisions.c.created_at if database.is_sqlite else sa.func.floor(decisions.c.created_at)
     minute = (sa.cast(seconds, sa.BigInteger) // sa.literal_column("60", sa.Integer)).label("minute")
-    query = sa.select(minute, sa.func.count()).where(*where.clauses()).group_by(minute).order_by(minute)
+    query = sa.select(minute, sa.func.count()).where(*where.clauses(database)).group_by(minute).order_by(minute)
     with database.connect() as connection:
         return [Period(int(at), count, None, 0) for at, count in connection.execute(query)]
 

@@ -37,7 +37,7 @@ class Writer:
 
     def missing(self, entries: list[Entry]) -> list[Entry]:
         """Those that are not stored yet."""
-        wanted = tables.decisions.c.id.in_([entry.decision.id for entry in entries])
+        wanted = self._database.among(tables.decisions.c.id, (entry.decision.id for entry in entries))
         try:
             with self._database.connect() as connection:
                 stored = set(connection.scalars(sa.select(tables.decisions.c.id).where(wanted)))

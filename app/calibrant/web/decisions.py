@@ -1,5 +1,6 @@
 """Routes that read the log."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -8,8 +9,8 @@ from pydantic import BaseModel, Field
 
 from calibrant.errors import NotFound
 from calibrant.store.database import Database
-from calibrant.store.decisions import Logged, Reader, Where
-from calibrant.store.records import Label
+from calibrant.store.decisions import Logged, Reader, Where, id_from_end
+from calibrant.store.records import Label, just_after
 from calibrant.web.context import Service
 from calibrant.web.queries import DecisionQuery
 from calibrant.wire.answers import as_body
@@ -19,6 +20,8 @@ from calibrant.wire.questions import Question
 from calibrant.wire.served import Note, Served
 
 router = APIRouter(tags=["log"])
+
+_MOST_SEARCHED = 100_000
 
 
 class LabelView(BaseModel):
@@ -55,7 +58,7 @@ class DecisionView(BaseModel):
 
 class DecisionPage(BaseModel):
     decisions: list[DecisionView]
-    next_cursor: str | None
+    next_cursor: str | None = Field(description="Null at the end. A filtered page may be short, or empty, before that")
 
 
 @router.get("/decisions", response_model=DecisionPage)
@@ -78,9 +81,15 @@ def get_decision(service: Service, id: str) -> Response:
 
 def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = False) -> DecisionPage:
     where = query.where(reference=query.reference, before=query.cursor, awaiting_review=awaiting_review)
-    found = Reader(database, states=True).page(where, query.limit + 1)
+    floor = None
+    if (query.language or query.model or query.calibration) and not (query.reference or awaiting_review):
+        # No index serves these filters, so one page looks only so far.
+        floor = id_from_end(database, Where(where.since, where.until, before=query.cursor), _MOST_SEARCHED)
+    found = Reader(database, states=True).page(replace(where, after=floor), query.limit + 1)
     views = list(map(view, found[: query.limit]))
-    return DecisionPage(decisions=views, next_cursor=views[-1].id if len(found) > query.limit else None)
+    return DecisionPage(
+        decisions=views, next_cursor=views[-1].id if len(found) > query.limit else floor and just_after(floor)
+    )
 
 
 def one(database: Database, decision: str) -> DecisionView:

@@ -43,6 +43,14 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
     return Answer(question, raw, question.index[str(choice)] if stands else raw.index(highest))
 
 
+def has_non_numbers(body: Any) -> bool:
+    """Whether something else stands where a probability should. No upstream writes that."""
+    if not isinstance(body, dict):
+        return True
+    table = body.get("probabilities")
+    return not _NUMBERS.issuperset(map(type, table.values() if isinstance(table, dict) else [body.get("noul", 0)]))
+
+
 def write_answer(body: Json, question: Question, probabilities: list[float], top: int) -> None:
     """Put probabilities into an answer, and recompute the derived fields that it has."""
     if question.type == "noul":

@@ -79,6 +79,8 @@ def state_length(state: Any) -> int:
 
 def read_reference(value: Any) -> str:
     """A caller's own id as the log keeps it. Raises ValueError."""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
     if type(value) not in (str, int) or not 0 < len(text := str(value).strip()) <= LONGEST_REFERENCE:
         raise ValueError(f"must be text or a whole number of 1 to {LONGEST_REFERENCE} characters")
     return plain(text)

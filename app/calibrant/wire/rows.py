@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import Invalid
-from calibrant.wire.answers import model_of, read_activations, read_answer
+from calibrant.wire.answers import has_non_numbers, model_of, read_activations, read_answer
 from calibrant.wire.jsontext import Json, loads, nests_deeper, plain
 from calibrant.wire.labelled import LabelledAnswer, Truth, majority, read_dist, read_loss
+from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import ABSTENTION, Question, read_question
 from calibrant.wire.request import language_of, state_length
 
@@ -63,6 +64,8 @@ class Row:
                 raise self.error(f"the response has no answer to {name!r}; record it again, or drop the target")
             answer = read_answer(read_question(fields["questions"][name], fields), body)
             if answer is None:
+                if has_non_numbers(body):
+                    raise self.error(f"the probabilities of {name!r} are not all numbers; write them without quotes")
                 yield None
                 continue
             try:
@@ -114,6 +117,8 @@ def _row(line: bytes, path: Path, number: int) -> Row:
     for key in fields.keys() - _FIELDS:
         if (meant := key.strip().lower()) in _FIELDS:
             raise row.error(f"the key {key!r} must be written {meant!r}")
+    if fields.get("lang") not in (None, "") and not normal_tag(fields["lang"]):
+        raise row.error("`lang` must be a language tag such as de or pt-BR; leave it out to have it detected")
     if not isinstance(fields.get("questions"), dict):
         raise row.error("`questions` must be an object that maps each name to its question")
     if not isinstance(fields.get("targets") or {}, dict):
