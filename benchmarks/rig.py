@@ -56,7 +56,8 @@ def nginx(folder, response):
     port = free_port()
     (folder / "reply").write_text(json.dumps(response))
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr; events {{ worker_connections 4096; }}"
+        f"daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr; "
+        "events { worker_connections 4096; }"
         "http { access_log off; keepalive_requests 10000000; client_max_body_size 0; open_file_cache max=1; "
         f"server {{ listen 127.0.0.1:{port}; root {folder}; default_type application/json; "
         "location / { rewrite ^ /reply break; error_page 405 =200 /reply; } } }"
