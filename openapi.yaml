@@ -1041,12 +1041,17 @@ paths:
         required: false
         schema:
           anyOf:
-          - const: random
+          - enum:
+            - random
+            - audit
+            - other
             type: string
           - type: 'null'
-          description: Declare a random sample, or a complete one
+          description: '`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever
+            was said'
           title: Sampling
-        description: Declare a random sample, or a complete one
+        description: '`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever was
+          said'
       - name: dry_run
         in: query
         required: false
@@ -1327,6 +1332,36 @@ components:
       - group
       - note
       title: AnswerView
+    Automated:
+      properties:
+        level:
+          type: number
+          title: Level
+        n:
+          type: integer
+          title: N
+        share:
+          type: number
+          title: Share
+        error:
+          type: number
+          title: Error
+        interval:
+          prefixItems:
+          - type: number
+          - type: number
+          type: array
+          maxItems: 2
+          minItems: 2
+          title: Interval
+      type: object
+      required:
+      - level
+      - n
+      - share
+      - error
+      - interval
+      title: Automated
     Automation:
       properties:
         threshold:
@@ -1973,6 +2008,11 @@ components:
             $ref: '#/components/schemas/LevelCovered'
           type: array
           title: Sets
+        max_error:
+          items:
+            $ref: '#/components/schemas/Automated'
+          type: array
+          title: Max Error
         automation:
           items:
             $ref: '#/components/schemas/Automation'
@@ -2044,6 +2084,7 @@ components:
       - yardsticks
       - answer_keys
       - sets
+      - max_error
       - automation
       - recall_rule
       - certainty
@@ -2080,7 +2121,7 @@ components:
             type: array
           type: object
           title: Serves
-          description: Languages by question key, or by type for new questions
+          description: Languages by question key, or by type and size for new questions
         labels:
           type: integer
           maximum: 1000000000000000.0
@@ -3136,6 +3177,11 @@ components:
             $ref: '#/components/schemas/LevelCovered'
           type: array
           title: Sets
+        max_error:
+          items:
+            $ref: '#/components/schemas/Automated'
+          type: array
+          title: Max Error
         automation:
           items:
             $ref: '#/components/schemas/Automation'
@@ -3179,6 +3225,7 @@ components:
       - yardsticks
       - answer_keys
       - sets
+      - max_error
       - automation
       - recall_rule
       - certainty

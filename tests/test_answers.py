@@ -141,7 +141,7 @@ WORLD = World(width=6, signal=6, noise=1.5, lean=2)
 
 @pytest.fixture(scope="module")
 def file():
-    return fitted(WORLD.answers(seeded(), 1500) + World("score", 6).answers(seeded(1), 300))
+    return fitted(WORLD.answers(seeded(), 1500) + World("score", 6, noise=2, lean=3).answers(seeded(1), 600))
 
 
 @pytest.mark.parametrize(

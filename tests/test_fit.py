@@ -13,7 +13,7 @@ from calibrant.errors import Invalid
 from calibrant.fitting.fit import fit
 from calibrant.fitting.sample import collect
 from calibrant.stats.scaling import Temperature
-from calibrant.wire.labelled import Truth
+from calibrant.wire.labelled import CONTESTED, Truth
 from calibrant.wire.questions import read_question
 from calibrant.wire.rows import read_rows
 from tests.support.service import calibrant
@@ -56,7 +56,7 @@ def test_apply_and_the_service_agree_and_the_same_rows_give_the_same_file(serve,
 
 def test_each_answer_is_fitted_in_the_group_that_serves_it():
     random, rare = seeded(), [replace(WORLD, instructions=f"Rare {at}?") for at in range(3)]
-    sizes = {"en": 150, "de-de": 80, "de-at": 70, "tr": 30, "it": 25}
+    sizes = {"en": 150, "de-de": 80, "de-at": 70, "zh-hant": 150, "zh-hant-tw": 9, "tr": 30, "it": 25}
     answers = [each for language, size in sizes.items() for each in WORLD.answers(random, size, language=language)]
     answers += [each for world in rare for each in world.answers(random, 20, name="rare")]
     answers += NOUL.answers(random, 12, name="n") + replace(WORLD, model="other").answers(random, 49, copies=4)
@@ -64,6 +64,7 @@ def test_each_answer_is_fitted_in_the_group_that_serves_it():
     assert {each.spec.name: (each.spec.scope, each.spec.labels) for each in result.groups} == {
         "q:en@simulated": ("question_language", 150),
         "q:de@simulated": ("question_language", 150),
+        "q:zh-hant@simulated": ("question_language", 159),
         "q@simulated": ("question", 55),
         "choice:en@simulated": ("pooled", 60),
         "default@simulated": ("pooled", 12),
@@ -79,10 +80,41 @@ def test_each_answer_is_fitted_in_the_group_that_serves_it():
 
 def test_questions_asked_once_speak_for_new_ones():
     random = seeded()
-    worlds = [replace(WORLD, width=3 + at % 3, instructions=f"Only {at}?") for at in range(200)]
+    worlds = [replace(WORLD, width=4 + at % 3, instructions=f"Only {at}?") for at in range(200)]
     calibration = fitted([each for world in worlds for each in world.answers(random, 1)])
     assert calibration.route(WORLD.model, WORLD.question, "en").group.scope == "pooled"
-    assert calibration.route(WORLD.model, NOUL.question, "en").note == "unseen_question"
+    for unlike in (NOUL, replace(WORLD, width=77)):
+        assert calibration.route(WORLD.model, unlike.question, "en").note == "unseen_question"
+    mixed = [each for world in worlds[:30] for each in world.answers(random, 1)] + NOUL.answers(random, 40)
+    assert {each.spec.name: each.spec.labels for each in fit(collect(mixed)).groups} == {
+        "default": 40,
+        "new default": 30,
+    }
+
+
+def test_rounded_answers_that_are_right_are_automated():
+    def answers(seed):
+        drawn = NOUL.answers(seeded(seed), 300)
+        return [
+            each._replace(answer=each.answer._replace(raw=[0, 1], top=1), truth=Truth(int(at > 1)))
+            if at < 210
+            else each
+            for at, each in enumerate(drawn)
+        ]
+
+    assert all(fitted(answers(seed)).groups["q:en"].max_error.at_most(0.05) for seed in range(5))
+
+
+def test_a_tied_dist_is_no_label_and_a_description_is_no_number(tmp_path):
+    row = NOUL.rows(seeded(), 1)[0] | {"targets": {"q": {"dist": {"yes": 1, "no": 1}}}}
+    assert (
+        next(next(read_rows(write_rows(tmp_path / "rows.jsonl", [row]))).labelled(raw_only=True)).truth.gold
+        == CONTESTED
+    )
+    with pytest.raises(ValueError, match="use one of '0'"):
+        read_question({"type": "score", "criteria": list("12345")}, {}).option_for("5")
+    named = read_question({"type": "score", "criteria": {"low": "a", "high": "b"}}, {})
+    assert named.offering(["0", "1"]).option_for("High") == 1
 
 
 def test_extra_parameters_need_evidence_and_reordering_needs_leave():

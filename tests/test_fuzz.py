@@ -178,7 +178,7 @@ cells = st.lists(texts | st.sampled_from(["T", "team", "sales", '"', ",", "\r", 
 )
 def test_labels(database, content):
     try:
-        assert upload(database, content, declared_random=True, dry_run=False).model_dump_json()
+        assert upload(database, content, sampling="random", dry_run=False).model_dump_json()
     except CalibrantError as error:
         assert error.status == 422
 

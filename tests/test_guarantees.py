@@ -13,7 +13,7 @@ from benchmarks.guarantees import WORLDS, study
 from calibrant.fitting import scaling
 from calibrant.stats import conformal, risk
 from calibrant.stats.arrays import pick
-from tests.support.worlds import World, seeded
+from tests.support.worlds import World, fitted, seeded
 
 
 def covers(items, fits, rounded=False, **options):
@@ -76,6 +76,16 @@ def test_a_rate_just_above_the_level_is_rarely_accepted(copies):
         return risk.safe_cut([risk.Ranking(confidence, wrong, items)], 0.1) is not None
 
     assert np.mean([accepted(seeded(seed)) for seed in range(1500)]) <= 0.05
+
+
+def test_a_level_is_kept_only_if_both_sets_of_scores_support_it():
+    world = World(width=6, signal=6, noise=1.5, lean=3)
+    for seed in range(25):
+        assert (
+            fitted(world.answers(seeded(seed), 80 + seed, 3, 1.5), allow_reorder=True)
+            .groups["q"]
+            .coverage.at_least(0.95)
+        )
 
 
 class Given(ClassifierMixin, BaseEstimator):

@@ -130,11 +130,29 @@ def test_only_labels_given_through_the_audit_sample_count_as_random(service):
 
     assert 10 < len(drawn) < 50
     assert not label([each["decision_id"] for each in stamps], "team", "sales")
+    assert not label(drawn[:1], "refund", True), "a source of corrections touched the sample by chance"
     assert label(drawn[:5], "refund", True)
+    service.label([{"decision_id": each, "question": "urgency", "label": 1} for each in drawn], "?sampling=other")
     assert queue() == drawn[::-1]
     label(drawn[:5], "urgency", 0)
+    assert queue() == drawn[::-1], "a label that is not random must not take its answer out of the sample"
+    label(drawn[:5], "team", "sales")
     assert queue() == drawn[:4:-1]
     report = json.loads(service.cli("report", "--json", "--language", "LA").stdout)
     assert report == service.get("/admin/report?language=la").json()
-    assert (report["overall"]["n"], report["other_labels"]["n"]) == (10, 60)
+    assert (report["overall"]["n"], report["other_labels"]["n"]) == (15, 55 + len(drawn) - 5)
     assert service.get("/admin/report?language=la&until=1h").json()["overall"]["n"] == 0
+
+
+def test_the_audit_sample_is_labelled_by_reference_and_a_wrong_declaration_is_undone(service):
+    stamps = [decide(service, "again") for _ in range(30)]
+    while stamps[-1]["audit"]:
+        stamps.append(decide(service, "again"))
+    audited = [each for each in stamps if each["audit"]][-1]
+    label = {"reference": "again", "question": "team", "label": "sales"}
+    assert service.label([label], "?sampling=audit")["random"]
+    service.label([label | {"decision_id": audited["decision_id"]}], "?sampling=other")
+    assert [(each["random"], each["superseded"]) for each in labels_of(service, audited)] == [
+        (True, True),
+        (False, False),
+    ]

@@ -9,6 +9,7 @@ import pytest
 
 from calibrant.feedback.fairness import Stratum, Traits, objection
 from calibrant.settings import Storage
+from calibrant.stats.shift import last_rise
 from calibrant.store import calibrations, jobs
 from calibrant.store.schema import open_database
 from tests.support.service import calibrant, eventually
@@ -114,7 +115,39 @@ def test_if_better_through_a_year_in_a_services_life(serve):
     status, _, reason = after(moved.rows(random, 60), labelled=False)
     assert (status, "now answering (next)" in reason) == ("declined", True)
     assert after(moved.rows(random, 300))[:2] == ("succeeded", True)
-    assert list(json.loads(service.get("/admin/calibrations/active").content)["calibrant"]["models"]) == ["next"]
+    for world in (moved, WORLD):
+        assert send(service, world.rows(random, 1), coverage=0.9)[0]["answers"]["q"]["coverage"] == 0.9
+
+
+def test_after_answers_get_worse_it_fits_the_new_ones_and_drops_a_false_promise(serve):
+    service, random, before, after = serve(), seeded(), World(signal=8), World(signal=8, noise=9)
+    for world, count, remark in ((before, 1200, False), (after, 300, True)):
+        send(service, rows := world.rows(random, count), coverage=0.9, max_error=0.1)
+        service.label(labels_for(rows))
+        job = service.recalibrate(activate="if-better")
+        assert (job["activated"], "are left out" in job["reason"]) == (True, remark), job["reason"]
+        eventually(lambda job=job: service.metric("active_calibration") == job["calibration"])
+    rows = after.rows(random, 600)
+    answers = [each["answers"]["q"] for each in send(service, rows, coverage=0.9, max_error=0.1)]
+    assert (
+        np.mean([row["targets"]["q"]["label"] in each["set"] for row, each in zip(rows, answers, strict=True)]) > 0.86
+    )
+    assert not any(each["automate"] for each in answers)
+
+
+def test_a_level_that_traffic_asks_for_is_worth_activating(serve):
+    service, random = serve(), seeded()
+    for count in (60, 60):
+        send(service, rows := WORLD.rows(random, count), coverage=0.99)
+        service.label(labels_for(rows))
+        assert service.recalibrate(activate="if-better")["activated"]
+
+
+def test_a_steady_rate_is_rarely_taken_for_a_change():
+    assert (
+        np.mean([last_rise(seeded(seed).random(3000) < (0.02, 0.1, 0.4)[seed % 3]) > 0 for seed in range(900)]) < 0.005
+    )
+    assert last_rise(seeded().random(3000) < np.repeat([0.1, 0.25], [2500, 500])) == pytest.approx(2500, abs=60)
 
 
 def test_a_job_whose_process_dies_is_marked_failed(serve):

@@ -84,6 +84,14 @@ def test_intervals_resample_items():
     assert width(copied) == pytest.approx(3 * width([each._replace(item=each.row) for each in copied]), rel=0.3)
 
 
+def test_every_interval_counts_items_and_ece_ignores_sorting():
+    once, calibration = World().answers(seeded(), 100), fitted(World(signal=6).answers(seeded(1), 900))
+    single, copied = (overall(each, lambda _: calibration) for each in (once, once * 20))
+    for pick in (lambda each: each.sets[1], lambda each: each.reliability[-1], lambda each: each.max_error[-1]):
+        assert pick(copied).interval == pytest.approx(pick(single).interval, abs=0.01)
+    assert overall(nouls([0.8] * 1000, [1] * 800 + [0] * 200)).ece < 0.06
+
+
 def test_the_certainty_audit_finds_loss_that_expectation_misses():
     answers = nouls([1, 1, 0], [1, 0, 0], loss=10) + nouls([0.6, 0.7], [0, 1])
     audit = overall(answers).certainty

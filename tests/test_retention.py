@@ -29,7 +29,7 @@ def test_pruning_keeps_what_was_paid_for_unless_told(serve, new_database):
     assert "deleted 0 " in service.cli("prune", "--older-than", "1d").stdout
     sql("UPDATE questions SET last_seen = 0")
     assert "would delete 1 decisions; kept 2" in service.cli("prune", "--older-than", "0s", "--dry-run").stdout
-    service.cli("prune", "--older-than", "0s")
+    service.cli("prune", "--older-than", "2999-01-01")
     assert (references(service), sql("SELECT count(*) FROM questions")) == (["labelled", "awaiting"], 2)
     service.cli("prune", "--older-than", "0s", "--include-audit")
     assert references(service) == ["labelled"]

@@ -21,7 +21,7 @@ from calibrant.monitoring import drift, observed, readings
 from calibrant.proxy.active import ActiveCalibration
 from calibrant.proxy.decide import Proxy
 from calibrant.settings import Settings
-from calibrant.store import labels, watches
+from calibrant.store import calibrations, labels, watches
 from calibrant.store.database import Database
 from calibrant.store.log import DecisionLog
 from calibrant.store.schema import migrate
@@ -104,6 +104,8 @@ class Runtime(Collector):
         if not self._migrated:
             migrate(self.database)
             self._migrated = True
+            if file := self.settings.calibration:
+                calibrations.add_if_new(self.database, calibrations.check(file.read_bytes()))
         self.active.refresh()
         self._database_seen_at = time.monotonic()
 

@@ -94,19 +94,19 @@ def _serve(
 ) -> None:
     scaling, group, route_note = route
     scaled = belief = np.array([each.answer.raw for each in pending], np.float64)
+    tops = [each.answer.top for each in pending]
     if scaling:
-        scaled, belief = scaling(scaled, [each.answer.top for each in pending])
+        scaled, belief = scaling(scaled, tops)
+        tops = scaled.argmax(axis=1).tolist() if scaling.reorder else tops
     rows = scaled.tolist()
     believed = rows if belief is scaled else belief.tolist()
-    filled = plausibility(belief, group.ordered(levels) if group else 0)
+    filled = plausibility(belief, group.ordered(levels) if group else 0, tops)
     plausible = believed if filled is belief else filled.tolist()
     predictions = _predictions(calibration, model, scaled, pending) if group else {}
     label, scope = (group.name, group.scope) if group else (None, None)
     for at, (case, name, body, (question, raw, raw_top), activations) in enumerate(pending):
-        probabilities, top, (coverage, max_error, trust) = rows[at], raw_top, case.asks
+        probabilities, top, (coverage, max_error, trust) = rows[at], tops[at], case.asks
         if scaling:
-            if scaling.reorder and probabilities[top] < max(probabilities):
-                top = probabilities.index(max(probabilities))
             write_answer(body, question, probabilities, top)
         members = covered = automate = bounded = expected = bucket = None
         kept = True
@@ -128,10 +128,13 @@ def _serve(
         case.treatments[name] = treatment = {"group": label, "scope": scope}
         if note:
             treatment["note"] = note
-            case.unguaranteed += [note] * (not kept)
+            case.unguaranteed += [note] * any(case.asks)
         case.served[name] = Served(
             *(name, question.key, raw, raw_top, probabilities if scaling else None, top, label, note),
-            *(members, covered, automate, bounded, expected, bucket, activations if keep_activations else None),
+            *(members, covered, automate, bounded, expected, bucket),
+            unmet_coverage=None if covered else coverage,
+            unmet_max_error=None if bounded else max_error,
+            activations=activations if keep_activations else None,
         )
 
 

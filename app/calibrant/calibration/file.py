@@ -54,6 +54,7 @@ def _ordered(sign: int, complaint: str) -> Callable[[dict[str, float]], dict[str
     return check
 
 
+FittedScope = Literal["question_language", "question", "pooled"]
 Text = Annotated[str, AfterValidator(plain)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -113,8 +114,8 @@ class Reference(_Part):
 class GroupSpec(_Part):
     name: Text = Field(min_length=1, max_length=400)
     model: Text
-    scope: Literal["question_language", "question", "pooled"]
-    serves: dict[str, list[str]] = Field(description="Languages by question key, or by type for new questions")
+    scope: FittedScope
+    serves: dict[str, list[str]] = Field(description="Languages by question key, or by type and size for new questions")
     labels: Count
     items: Count
     scaling: ScalingSpec

@@ -23,6 +23,7 @@ class Calibration:
         self.groups: dict[str, Group] = {}
         self.references: dict[str, Reference] = {}
         self.probes: dict[str, list[Probe]] = {}
+        self.models: set[str] = set()
         self.decision_grade: float | None = None
         self.has_noul_sets = False
         self._cached = lru_cache(maxsize=4096)(self._find)
@@ -92,17 +93,23 @@ class Fitted(Calibration):
         }
         self.references[ALL_TRAFFIC] = spec.reference
         self.probes = {model: [Probe(each) for each in known.probes] for model, known in spec.models.items()}
+        self.models = set(spec.models)
         self.decision_grade = spec.decision_grade
         self.has_noul_sets = any("noul" in kinds for kinds in self._fallbacks.values())
 
     def _find(self, model: str, key: str, kind: str, width: int, language: str) -> Route:
         if model not in self._fallbacks:
             return Route(note="unseen_model")
-        languages = self._served.get((model, key)) or self._served.get((model, kind), {})
+        languages = self._served.get((model, key)) or self._served.get((model, new_questions(kind, width)), {})
         for tag in fallbacks(language):
             if tag in languages and languages[tag][1] in (None, width):
                 return languages[tag][0]
         return Route(self._fallbacks[model].get(kind), note="unseen_language" if languages else "unseen_question")
+
+
+def new_questions(kind: str, width: int) -> str:
+    """What stands in a group's `serves` for any question of this type and number of options."""
+    return f"{kind}/{width}"
 
 
 def calibration_from(file: CalibrationFile) -> Calibration:

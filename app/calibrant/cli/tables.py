@@ -187,6 +187,14 @@ def _print_promises(section: Section) -> None:
             for each in section.sets
         ),
     )
+    _table(
+        "Automation",
+        ("max_error", "Automated", "Wrong", "Interval"),
+        (
+            (str(each.level), percent(each.share), percent(each.error), _span(each.interval))
+            for each in section.max_error
+        ),
+    )
     if keys := section.answer_keys:
         _table(
             f"Answer keys: sources agree on {percent(keys.agreement)}; confidence is {percent(keys.agreed.confidence)} "

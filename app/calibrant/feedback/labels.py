@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, Field
 
@@ -12,7 +12,7 @@ from calibrant.calibration.file import MOST_PROBLEMS
 from calibrant.errors import Invalid, Problem
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where
-from calibrant.store.labels import store_labels
+from calibrant.store.labels import has_skewed_labels, store_labels
 from calibrant.store.records import Label
 from calibrant.wire.jsontext import dumps, loads, plain
 from calibrant.wire.labelled import read_dist, read_loss
@@ -20,7 +20,10 @@ from calibrant.wire.questions import Question, folded
 from calibrant.wire.records import Record, read_records
 from calibrant.wire.request import read_reference
 
+Declared: TypeAlias = Literal["random", "audit", "other"] | None
+
 DEFAULT_SOURCE = "default"
+_BEYOND_CHANCE = 5
 _DECIMAL_ID = re.compile(r"([0-9]+)[.,]00?")
 
 
@@ -48,27 +51,35 @@ class _Given(NamedTuple):
     loss: float | None
 
 
-def upload(database: Database, content: bytes, *, declared_random: bool, dry_run: bool) -> Receipt:
+def upload(database: Database, content: bytes, *, sampling: Declared, dry_run: bool) -> Receipt:
     needed = (("decision_id", "reference"), ("question",), ("label",))
     records = read_records(content, "labels", needed, ("source", "loss", "dist"))
-    return submit(database, records, declared_random=declared_random, dry_run=dry_run)
+    return submit(database, records, sampling=sampling, dry_run=dry_run)
 
 
-def submit(database: Database, records: Iterator[Record], *, declared_random: bool, dry_run: bool) -> Receipt:
-    matcher = _Matcher(database)
+def submit(database: Database, records: Iterator[Record], *, sampling: Declared, dry_run: bool) -> Receipt:
+    matcher = _Matcher(database, audited_only=sampling == "audit")
     while len(matcher.problems) < MOST_PROBLEMS and (batch := list(islice(records, PAGE))):
         matcher.match(batch)
     if matcher.problems:
         raise Invalid(sorted(matcher.problems)[:MOST_PROBLEMS])
-    # A helpdesk's corrections touch the audit sample by chance. Labels given through it touch nothing else.
-    random = declared_random or (bool(matcher.labels) and matcher.only_audited)
+    random = sampling != "other" if sampling else _came_through_audit(database, matcher)
     ordered = [label._replace(random=random) for _, label in sorted(matcher.labels.items())]
-    accepted = store_labels(database, ordered, dry_run=dry_run)
+    accepted = store_labels(database, ordered, demote=sampling == "other", dry_run=dry_run)
     return Receipt(accepted=accepted, unchanged=matcher.matched - accepted, unmatched=matcher.unmatched, random=random)
 
 
+def _came_through_audit(database: Database, matcher: "_Matcher") -> bool:
+    """Whether undeclared labels touch the audit sample alone, and not by chance, as a lone correction may."""
+    if not (matcher.labels and matcher.only_audited):
+        return False
+    decisions, _, sources = map(set, zip(*matcher.labels, strict=True))
+    return len(decisions) >= _BEYOND_CHANCE or not has_skewed_labels(database, sources)
+
+
 class _Matcher:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, audited_only: bool) -> None:
+        self._audited_only = audited_only
         self._reader, self._now = Reader(database, with_labels=False), time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
         self.unmatched: list[Unmatched] = []
@@ -100,16 +111,18 @@ class _Matcher:
                 self._refuse(row.record, error)
 
     def _attach(self, row: _Given, candidates: list[Logged]) -> None:
+        candidates = [each for each in candidates if each.decision.audit or not self._audited_only]
         if (answer := _find_answer(row.question, candidates)) is None:
             names = sorted({plain(served.name) for each in candidates for served, question in each.answers if question})
             reason = f"the decision has no answer with options by that name; it has {names[:20]}"
+            place = "audit sample" if self._audited_only else "log"
             self.unmatched.append(
                 Unmatched(
                     row=row.record.row,
                     decision_id=row.decision_id,
                     reference=row.reference,
                     question=row.question,
-                    reason=reason if candidates else "no such decision is in the log",
+                    reason=reason if candidates else f"no such decision is in the {place}",
                 )
             )
             return
@@ -133,7 +146,7 @@ def _read(record: Record) -> _Given:
         if name not in fields:
             raise ValueError(f"`{name}` is empty; fill it in, or remove the row")
     texts = {}
-    for name in fields.keys() & {"decision_id", "reference", "question", "source"}:
+    for name in fields.keys() & {"decision_id", "reference", "source"}:
         try:
             texts[name] = read_reference(fields[name])
         except ValueError as error:
@@ -142,7 +155,7 @@ def _read(record: Record) -> _Given:
         record,
         texts.get("decision_id", "").lower() or None,
         texts.get("reference"),
-        texts["question"],
+        plain(str(fields["question"])),
         texts.get("source", DEFAULT_SOURCE).casefold(),
         read_loss(record.number("loss")) if "loss" in fields else None,
     )

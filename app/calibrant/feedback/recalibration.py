@@ -1,33 +1,34 @@
-"""Fit a candidate from the log, and judge whether it should replace the active calibration."""
+"""Fit a candidate from the log, and compare it with the active calibration."""
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
-from scipy.special import bdtr
 
-from calibrant.calibration.lookup import Calibration, calibration_from
+from calibrant.calibration.lookup import calibration_from
 from calibrant.embedding import load_embedder
 from calibrant.errors import CalibrantError, Invalid
-from calibrant.feedback import fairness, traffic
+from calibrant.feedback.changes import since_last_change
+from calibrant.feedback.fairness import objection, strata_of
 from calibrant.feedback.jobs import Recalibration
+from calibrant.feedback.judging import judge
+from calibrant.feedback.traffic import recent_traffic
 from calibrant.fitting.fit import fit
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
 from calibrant.fitting.sample import Sample, collect
-from calibrant.reports.comparison import Comparison, compare
-from calibrant.reports.evaluation import LEVELS, USUAL_LEVEL, Evaluation, evaluate
-from calibrant.stats.arrays import first_of_each
+from calibrant.reports.comparison import compare
+from calibrant.reports.evaluation import Evaluation, evaluate
+from calibrant.stats.arrays import Bools, first_of_each
 from calibrant.store import calibrations
 from calibrant.store.database import Database
-from calibrant.store.decisions import Logged, Reader, Where
+from calibrant.store.decisions import Where
 from calibrant.store.jobs import Candidate
 from calibrant.store.labels import Selection, labelled_answers
-from calibrant.store.records import just_after
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
 
 _HELD_OUT_SHARE = 0.3
-_FEWEST_RESTORED = 20
 _HOW_TO_LABEL = "label the review queue, or upload a random or complete sample with ?sampling=random"
 
 
@@ -60,95 +61,63 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
     activation = calibrations.active(database)
     active = calibrations.load(database, activation.calibration_id)
     window = Where(since=time.time() - request.days * 86_400)
-    recent = Reader(database, with_labels=False).page(window, traffic.RECENT_DECISIONS)
-    models, labels = traffic.answering_models(recent), _Labels()
+    traffic, labels = recent_traffic(database, window), _Labels()
     answers = labelled_answers(database, Selection(window), states=bool(embedder))
-    sample = collect(labels.keep(answers, models), texts=bool(embedder))
-    _check_count(sample, labels, models, request)
-    grade, encoder = request.decision_grade, load_embedder(embedder)
+    everything = collect(labels.keep(answers, traffic.models_to_fit(active)), texts=bool(embedder))
+    current = since_last_change(everything)
+    sample, rows = everything.take(current), list(compress(labels.rows, current))
+    outdated = len(everything) - len(sample)
+    remark = f" ({outdated:,} labels from before answers got worse are left out)" if outdated else ""
+    _check_count(sample, labels, traffic.answering, request, remark)
+    encoder = load_embedder(embedder)
     try:
-        file = fit(sample, allow_reorder=request.allow_reorder, decision_grade=grade, embedder=encoder).file
+        file = fit(
+            sample, allow_reorder=request.allow_reorder, decision_grade=request.decision_grade, embedder=encoder
+        ).file
     except Invalid as error:
         raise Declined(str(error)) from None
     candidate = calibration_from(file)
-    span = replace(window, after=labels.rows[0][:-1], before=just_after(labels.rows[-1]))
-    if objection := fairness.objection(traffic.strata(database, span, sample, labels.taken, candidate)):
+    if found := objection(strata_of(database, sample, rows, labels.taken, candidate)):
         raise Declined(
-            f"the labels called random are not: {objection}. Label the rest of those tickets too, or shorten the "
-            "window to leave them out and use the review queue"
+            f"the labels called random are not: {found}. Label the rest of those tickets too, or send them again with "
+            "?sampling=other and use the review queue"
         )
-    seen = (
-        calibrations.describe(database, activation.calibration_id).fitted_through if activation.calibration_id else None
+    seen = activation.calibration_id and calibrations.describe(database, activation.calibration_id).fitted_through
+    firsts = first_of_each(sample.item)
+    new_items = sample.item[[at for at in firsts if rows[at] > (seen or "")]]
+    later = np.isin(
+        sample.item, new_items[len(new_items) - min(round(_HELD_OUT_SHARE * len(firsts)), len(new_items) // 2) :]
     )
-    trial = _trial(sample, labels.rows, seen, active, request)
-    comparison = compare(*trial) if trial else None
-    current = [each for each in recent if each.decision.model in models]
-    better, reason = _judge(current, active, candidate, trial, comparison)
+    trial = _trial(sample, later, request)
+    comparison = compare(evaluate(trial.sample, lambda _: active), trial) if trial else None
+    unseen = evaluate(sample.take(np.isin(sample.item, new_items)), lambda _: active)
+    better, reason = judge(traffic, active, candidate, unseen, trial, comparison)
     return Candidate(
         calibrations.Checked(file.to_bytes(), "fitted", file.fitted_on),
-        labels.rows[-1],
+        rows[-1],
         comparison.model_dump_json() if comparison else "null",
-        reason,
+        reason + remark,
         activation.id if better and request.activate == "if-better" else None,
     )
 
 
-def _check_count(sample: Sample, labels: _Labels, models: set[str], request: Recalibration) -> None:
-    if sample.items < ITEMS_FOR_QUESTION:
-        others = f" ({labels.not_random} other labels are no random sample)" if labels.not_random else ""
+def _check_count(sample: Sample, labels: _Labels, models: set[str], request: Recalibration, remark: str) -> None:
+    items = sample.take(np.isin(sample.model, [at for at, model in enumerate(sample.models) if model in models])).items
+    if items < ITEMS_FOR_QUESTION:
+        others = f" ({labels.not_random:,} other labels are no random sample)" if labels.not_random else ""
         raise Declined(
-            f"too few random labels: {sample.items} items{others} in the last {request.days:g} days for the models now "
-            f"answering ({', '.join(sorted(models)[:5]) or 'none'}), "
+            f"too few random labels: {items} items{remark}{others} in the last {request.days:g} days for the models "
+            f"now answering ({', '.join(sorted(models)[:5]) or 'none'}), "
             f"and a fit needs {ITEMS_FOR_QUESTION}; {_HOW_TO_LABEL}"
         )
 
 
-def _trial(
-    sample: Sample, rows: list[str], seen: str | None, active: Calibration, request: Recalibration
-) -> tuple[Evaluation, Evaluation] | None:
-    """The active calibration, and one fitted on earlier items alone, on the latest items that neither saw."""
-    firsts = first_of_each(sample.item)
-    latest = [at for at in firsts[-max(1, round(_HELD_OUT_SHARE * len(firsts))) :] if rows[at] > (seen or "")]
-    later = np.isin(sample.item, sample.item[latest])
+def _trial(sample: Sample, later: Bools, request: Recalibration) -> Evaluation | None:
+    """A calibration fitted on the other answers alone, measured on the `later` ones."""
     if not later.any():
         return None
     try:
         earlier = calibration_from(fit(sample.take(~later), allow_reorder=request.allow_reorder).file)
     except Invalid:
         return None
-    return evaluate(sample.take(later), lambda _: active), evaluate(sample.take(later), lambda _: earlier)
-
-
-def _judge(
-    recent: list[Logged],
-    active: Calibration,
-    candidate: Calibration,
-    trial: tuple[Evaluation, Evaluation] | None,
-    comparison: Comparison | None,
-) -> tuple[bool, str]:
-    if lost := traffic.promise_lost(recent, active, candidate):
-        return False, f"not better: {lost.question} in {lost.language} would lose {lost.what}; label more of it"
-    if comparison and comparison.interval[0] > 0:
-        return True, f"better: log loss is {comparison.nll_gain:.3f} lower on {comparison.items:,} later items"
-    if gained := traffic.promise_lost(recent, candidate, active):
-        return True, f"better: it gives {gained.what} to {gained.question} in {gained.language}, which has none"
-    if trial and (group := _restored(*trial)):
-        return True, f"better: it restores the coverage that {group} has lost"
-    if not comparison:
-        return False, "not shown to be better: too few labels are newer than the active calibration; label more"
-    return False, f"not shown to be better on {comparison.items:,} later items; keep the active calibration"
-
-
-def _restored(active: Evaluation, trial: Evaluation) -> str | None:
-    """A group whose coverage is clearly short of its level under the active calibration, and not under the trial."""
-    column = LEVELS.index(USUAL_LEVEL)
-    for code, group in enumerate(active.groups):
-        at = np.flatnonzero((active.group == code) & ~np.isnan(active.thresholds[:, column]))
-        at = at[first_of_each(active.sample.item[at])]
-        old, new = (
-            bdtr(int((each.score[at] >= each.thresholds[at, column]).sum()), len(at), USUAL_LEVEL)
-            for each in (active, trial)
-        )
-        if len(at) >= _FEWEST_RESTORED and old < 0.01 / len(active.groups) <= new:
-            return group.name
-    return None
+    return evaluate(sample.take(later), lambda _: earlier)

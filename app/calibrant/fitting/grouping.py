@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
-from calibrant.calibration.lookup import ALL_TRAFFIC
+from calibrant.calibration.file import FittedScope
+from calibrant.calibration.lookup import ALL_TRAFFIC, new_questions
 from calibrant.fitting.sample import Sample
 from calibrant.stats.arrays import Ints, positions_by
 from calibrant.wire.language import fallbacks
@@ -25,7 +25,7 @@ class Plan:
 
     name: str
     model: str
-    scope: Literal["question_language", "question", "pooled"]
+    scope: FittedScope
     serves: dict[str, list[str]]
     at: Ints
 
@@ -53,35 +53,25 @@ class _Planner:
         self.tags = sorted({tag for language in sample.languages for tag in fallbacks(language)})
         code = {tag: at for at, tag in enumerate(self.tags)}
         self.language = np.array([code[tag] for tag in sample.languages])[sample.language]
-        self.base = np.array([code[fallbacks(tag)[-1]] for tag in sample.languages])[sample.language]
+        self.parent = np.array([code[fallbacks(tag)[:2][-1]] for tag in self.tags])
+        self.depth = np.array([tag.count("-") for tag in self.tags])
         self.kind = np.array([TYPES.index(question.type) for question in sample.questions])[sample.question]
-        self.once = np.zeros(len(sample), np.bool_)
 
     def for_model(self, everything: Ints) -> Iterator[Plan]:
-        rest: list[Ints] = []
+        recurring: list[Ints] = []
+        asked_once: list[Ints] = []
         for at in self._split(everything, self.sample.question):
             if (items := self._items(at)) < ITEMS_FOR_QUESTION:
-                self.language[at], self.once[at] = self.base[at], items == 1
-                rest.append(at)
+                (asked_once if items == 1 else recurring).append(at)
             else:
-                yield from self._for_question(at, rest)
-        for codes in ((self.kind, self.language), (self.kind,)):
-            pooled, rest = _joined(rest), []
-            for at in self._split(pooled, *codes):
-                if self._items(at) >= ITEMS_FOR_POOL:
-                    parts = TYPES[self.kind[at[0]]], self.tags[self.language[at[0]]]
-                    yield self._plan(":".join(parts[: len(codes)]), "pooled", at)
-                else:
-                    rest.append(at)
-        if self._items(at := _joined(rest)) >= FEWEST_ITEMS:
-            yield self._plan("default", "pooled", at)
+                yield from self._for_question(at, recurring)
+        # A question that was asked once will hardly come again, and is evidence about new questions instead.
+        yield from self._pools(_joined(recurring), new=False)
+        yield from self._pools(_joined(asked_once), new=True)
 
     def _for_question(self, everything: Ints, rest: list[Ints]) -> Iterator[Plan]:
         name = self.sample.names[self.sample.question[everything[0]]][:60]
-        # A region too small for a group of its own counts as its language, which is where a lookup would end.
-        for at in self._split(everything, self.language):
-            if self._items(at) < ITEMS_FOR_LANGUAGE:
-                self.language[at] = self.base[at]
+        self._widen_tags(everything)
         small = []
         for at in self._split(everything, self.language):
             if self._items(at) >= ITEMS_FOR_LANGUAGE:
@@ -93,16 +83,39 @@ class _Planner:
         else:
             rest.append(at)
 
-    def _plan(self, name: str, scope: Literal["question_language", "question", "pooled"], at: Ints) -> Plan:
-        # A pool made mostly of questions that were asked once is evidence about new questions too.
-        is_open = self.once[at].mean() >= 0.5
+    def _widen_tags(self, everything: Ints) -> None:
+        """A tag too rare for a group of its own loses its last part, step by step, as it would in a lookup."""
+        for depth in range(self.depth.max(), 0, -1):
+            for at in self._split(everything[self.depth[self.language[everything]] == depth], self.language):
+                if self._items(at) < ITEMS_FOR_LANGUAGE:
+                    self.language[at] = self.parent[self.language[at]]
+
+    def _pools(self, pooled: Ints, *, new: bool) -> Iterator[Plan]:
+        for _ in range(self.depth.max()):
+            self.language[pooled] = self.parent[self.language[pooled]]
+        for codes in ((self.kind, self.language), (self.kind,)):
+            rest = []
+            for at in self._split(pooled, *codes):
+                if self._items(at) >= ITEMS_FOR_POOL:
+                    parts = TYPES[self.kind[at[0]]], self.tags[self.language[at[0]]]
+                    yield self._plan(":".join(parts[: len(codes)]), "pooled", at, new=new)
+                else:
+                    rest.append(at)
+            pooled = _joined(rest)
+        if self._items(pooled) >= FEWEST_ITEMS:
+            yield self._plan("default", "pooled", pooled, new=new)
+
+    def _plan(self, name: str, scope: FittedScope, at: Ints, *, new: bool = False) -> Plan:
         serves: dict[str, set[str]] = {}
-        cells = np.unique(np.column_stack([self.sample.question[at], self.language[at], self.once[at]]), axis=0)
-        for code, language, once in cells.tolist():
-            question = self.sample.questions[code]
-            serves.setdefault(question.type if is_open and once else question.key, set()).add(self.tags[language])
-        model = self.sample.models[self.sample.model[at[0]]]
-        return Plan(name, model, scope, {key: sorted(tags) for key, tags in sorted(serves.items())}, at)
+        for cell in np.unique(self.sample.question[at] << 32 | self.language[at]).tolist():
+            question = self.sample.questions[cell >> 32]
+            key = new_questions(question.type, len(question.options)) if new else question.key
+            serves.setdefault(key, set()).add(self.tags[cell & 0xFFFFFFFF])
+        model, listed = (
+            self.sample.models[self.sample.model[at[0]]],
+            {key: sorted(serves[key]) for key in sorted(serves)},
+        )
+        return Plan(f"new {name}" if new else name, model, scope, listed, at)
 
     def _items(self, at: Ints) -> int:
         return len(np.unique(self.sample.item[at]))

@@ -12,7 +12,7 @@ from calibrant.fitting.sample import Sample
 from calibrant.fitting.scaling import CrossFit, choose_scaling, folds_of, spec_of
 from calibrant.stats import conformal, risk
 from calibrant.stats.arrays import Floats, first_of_each, normalised, pick
-from calibrant.stats.metrics import Losses, summary
+from calibrant.stats.metrics import Losses, ece
 from calibrant.stats.probes import BASIC_FEATURES, basic_features
 
 COVERAGE_LEVELS = (*(percent / 100 for percent in range(50, 100)), 0.995, 0.999)
@@ -38,8 +38,8 @@ class FittedGroup:
     """`before` and `after` are raw and held-out metrics. `features` (n, f) and `errors` (n,) are held out too."""
 
     spec: GroupSpec
-    before: dict[str, float | None]
-    after: dict[str, float | None]
+    before: dict[str, float]
+    after: dict[str, float]
     sets: dict[float, Sets]
     automated: dict[float, float]
     labels_needed: dict[float, int | None]
@@ -72,7 +72,7 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
         final_confidence[block.at], final_wrong[block.at] = pick(probabilities, top), top != block.gold
 
     first, second = (conformal.thresholds(each, sample.item, COVERAGE_LEVELS) for each in (held_scores, final_scores))
-    coverage = {level: min(first[level], second[level]) * _HAIR for level in first}
+    coverage = {level: min(first[level], second[level]) * _HAIR for level in first if level in second}
     rankings = [
         risk.Ranking(final_confidence, final_wrong > 0, sample.item),
         risk.Ranking(held.confidence, held.accuracy == 0, sample.item),
@@ -91,13 +91,24 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
         reference=_reference(sample),
     )
     automated = {level: float((held.confidence >= cuts[level]).mean()) for level in SHOWN_ERRORS if level in cuts}
-    sets = _sets(sample, choice.fit, {level: coverage[level] for level in SHOWN_COVERAGE if level in coverage})
+    sets = _sets(
+        sample, choice.fit, {level: coverage[level] for level in SHOWN_COVERAGE if level in coverage}, held_scores
+    )
     needed = {level: rankings[1].labels_needed(level) for level in SHOWN_ERRORS if level not in cuts}
     if pooled:
         needed = {level: labels and max(labels, ITEMS_FOR_QUESTION) for level, labels in needed.items()}
     return FittedGroup(
-        spec, summary(raw), summary(held), sets, automated, needed, choice.reorder_gain, features, held.tvd
+        spec, _figures(raw), _figures(held), sets, automated, needed, choice.reorder_gain, features, held.tvd
     )
+
+
+def _figures(losses: Losses) -> dict[str, float]:
+    """Against soft targets where there are any, since those are what the scaling is fitted on."""
+    return {
+        "accuracy": losses.accuracy.mean(),
+        "nll": losses.soft_nll.mean(),
+        "ece": ece(losses.confidence, losses.proved),
+    }
 
 
 def _cuts(rankings: list[risk.Ranking]) -> dict[float, float]:
@@ -110,7 +121,8 @@ def _cuts(rankings: list[risk.Ranking]) -> dict[float, float]:
     return cuts
 
 
-def _sets(sample: Sample, fit: CrossFit, thresholds: dict[float, float]) -> dict[float, Sets]:
+def _sets(sample: Sample, fit: CrossFit, thresholds: dict[float, float], scores: Floats) -> dict[float, Sets]:
+    covered = {level: (scores >= threshold).mean() for level, threshold in thresholds.items()}
     measured = sample.take(slice(_MOST_MEASURED))
     folds, sizes = folds_of(measured), dict.fromkeys(thresholds, 0)
     for block, (_, belief, top) in fit.held_out(measured.blocks(folds), folds):
@@ -118,7 +130,8 @@ def _sets(sample: Sample, fit: CrossFit, thresholds: dict[float, float]) -> dict
             sizes[level] += conformal.members(belief, block.levels, top, threshold).sum()
     found = {}
     for level, size in sizes.items():
-        rank = min(conformal.rank(level, sample.items), sample.items)
+        # Ties, and a top option that is often right, can cover more than the level asks.
+        rank = min(max(conformal.rank(level, sample.items), int(covered[level] * sample.items)), sample.items)
         low, high = betaincinv(rank, sample.items + 1 - rank, [0.05, 0.95])
         found[level] = Sets(size / len(measured), low, high)
     return found

@@ -88,10 +88,10 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
             yield Reading("drift_alarm", name, signal, any(alarms))
     once = independent(np.arange(len(part)))
     yield Reading(
-        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], part.proved[once], groups)
+        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], losses.proved[once], groups)
     )
-    yield Reading("observed_ece", name, "", ece(losses.confidence[kept], part.proved[kept]))
-    yield Reading("observed_labels", name, "", len(part.proved[kept]))
+    yield Reading("observed_ece", name, "", ece(losses.confidence[kept], losses.proved[kept]))
+    yield Reading("observed_labels", name, "", len(losses.proved[kept]))
     audit = certainty(part.take(np.arange(len(part))[kept]))
     if audit and audit.high_band_loss_share is not None:
         yield Reading("high_band_loss_share", name, "", audit.high_band_loss_share)

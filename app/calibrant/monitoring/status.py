@@ -2,18 +2,19 @@
 
 import time
 from collections import Counter
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from calibrant.calibration.lookup import ALL_TRAFFIC
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
 from calibrant.monitoring.readings import Reading
-from calibrant.store import labels, watches
+from calibrant.store import decisions, labels, watches
 from calibrant.store.database import Database
-from calibrant.store.decisions import Logged
+from calibrant.store.decisions import EVERYTHING, Reader
 from calibrant.store.watches import Period
 from calibrant.wire.served import Note
 
-RECENT_DECISIONS = 200
+_RECENT_ANSWERS = 500
 _BARS = 60
 _SPANS_IN_MINUTES = (60, 6 * 60, 24 * 60, 7 * 24 * 60)
 _TOO_MANY_UNPROMISED = 0.2
@@ -44,8 +45,8 @@ class Timeline(NamedTuple):
     bars: list[Period]
 
 
-def verdict(database: Database, calibration: int | None, recent: list[Logged], groups: list[GroupStatus]) -> Verdict:
-    if not recent:
+def verdict(database: Database, calibration: int | None, groups: list[GroupStatus]) -> Verdict:
+    if not decisions.count(database, EVERYTHING, 1):
         advice = "Point a client's base URL at this service. Every decision is logged, calibrated or not."
         return Verdict("idle", "No decisions yet", advice, "send")
     if calibration is None:
@@ -58,9 +59,9 @@ def verdict(database: Database, calibration: int | None, recent: list[Logged], g
     if broken := [each.name for each in groups if {"coverage", "automated_error"} & set(each.alarms)]:
         advice = f"Random labels show more misses than promised in {_listed(broken)}. Recalibrate on recent labels."
         return Verdict("bad", "The promise is broken", advice, "recalibrate")
-    notes = Counter(
-        served.note for each in recent if each.decision.calibration_id == calibration for served, _ in each.answers
-    )
+    recent = islice(Reader(database, with_labels=False).scan(EVERYTHING, newest_first=True), _RECENT_ANSWERS)
+    served = (each for logged in recent if logged.decision.calibration_id == calibration for each, _ in logged.answers)
+    notes = Counter(each.note for each in islice(served, _RECENT_ANSWERS))
     if (missed := sum(notes[note] for note in _UNPROMISED)) > _TOO_MANY_UNPROMISED * notes.total():
         cause = max(_UNPROMISED, key=notes.__getitem__)
         advice = f"The usual note is {cause}. Label the new traffic, then recalibrate."

@@ -66,7 +66,7 @@ def _side(evaluation: Evaluation) -> Side:
     covered = evaluation.score[has_set] >= evaluation.thresholds[has_set, column]
     return Side(
         nll=losses.soft_nll.mean(),
-        ece=ece(losses.confidence, evaluation.proved),
+        ece=ece(losses.confidence, losses.proved),
         promised=has_set.mean(),
         coverage=covered.mean() if len(covered) else None,
         set_size=evaluation.sizes[has_set, column].mean() if len(covered) else None,

@@ -18,6 +18,7 @@ from calibrant.stats.scaling import Temperature
 
 LEVELS = (0.8, 0.9, 0.95, 0.99)
 USUAL_LEVEL = 0.9
+ERROR_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.2)
 TEMPERATURES = (0.5, 1.0, 2.0, 4.0)
 NO_GROUP = -1
 
@@ -52,7 +53,7 @@ class Evaluation:
     """All arrays begin with the answer's axis, and hold NaN where there is no value.
 
     `group` is a position in `groups`. An answer is covered when its conformal `score` reaches a threshold; those in
-    `thresholds`, and the `sizes`, are at LEVELS. `proved` is the truth's share of the top option, and `tempered` the
+    `thresholds`, and the `sizes`, are at LEVELS. `cuts` automate at ERROR_LEVELS, and `tempered` is the
     top probability at TEMPERATURES. `bucket` holds names, empty where there is none.
     """
 
@@ -65,7 +66,7 @@ class Evaluation:
     score: Floats
     thresholds: Floats
     sizes: Floats
-    proved: Floats
+    cuts: Floats
     tempered: Floats
     expected_error: Floats
     bucket: np.ndarray[tuple[int], np.dtype[np.object_]]
@@ -95,7 +96,7 @@ def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
         score=np.full(count, np.nan),
         thresholds=np.full((count, len(LEVELS)), np.nan),
         sizes=np.full((count, len(LEVELS)), np.nan),
-        proved=np.empty(count),
+        cuts=np.full((count, len(ERROR_LEVELS)), np.nan),
         tempered=np.empty((count, len(TEMPERATURES))),
         expected_error=np.full(count, np.nan),
         bucket=np.full(count, "", np.object_),
@@ -106,13 +107,12 @@ def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
         outputs = block.scaled(scaling)
         found.raw.put(block, block.scaled(None), found.is_noul[block.at])
         found.served.put(block, outputs, found.is_noul[block.at])
-        found.proved[block.at] = pick(block.truth, outputs.top)
         for column, value in enumerate(TEMPERATURES):
             warmed = Temperature(value)(outputs.probabilities, outputs.top).probabilities
             found.tempered[block.at, column] = pick(warmed, outputs.top)
         if group:
             found.group[block.at] = places[group]
-            _put_sets(found, block, outputs, group)
+            _put_promises(found, block, outputs, group)
             _put_trust(found, block, outputs, calibration, model)
     return found
 
@@ -137,9 +137,10 @@ def _routes(sample: Sample, calibration_of: CalibrationById) -> tuple[list[tuple
     return list(known), codes
 
 
-def _put_sets(found: Evaluation, block: Block, outputs: Outputs, group: Group) -> None:
+def _put_promises(found: Evaluation, block: Block, outputs: Outputs, group: Group) -> None:
     levels = group.ordered(block.levels)
     found.score[block.at] = conformal.scores(outputs.belief, levels, outputs.top, block.gold)
+    found.cuts[block.at] = [(group.max_error.at_most(level) or (0, np.nan))[1] for level in ERROR_LEVELS]
     for column, level in enumerate(LEVELS):
         if fitted := group.coverage.at_least(level):
             found.thresholds[block.at, column] = fitted[1]

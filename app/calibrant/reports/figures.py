@@ -90,6 +90,14 @@ class LevelCovered(Covered):
     by_option: list[OptionCovered] = Field(description="By true option, worst first. The promise is only the average")
 
 
+class Automated(Figure):
+    level: float
+    n: int
+    share: float
+    error: float
+    interval: Interval
+
+
 class Automation(Figure):
     threshold: float
     automated: float
@@ -161,6 +169,7 @@ class Section(Measures):
     yardsticks: Yardsticks | None
     answer_keys: AnswerKeys | None
     sets: list[LevelCovered]
+    max_error: list[Automated]
     automation: list[Automation]
     recall_rule: RecallRule | None
     certainty: Certainty | None

@@ -5,8 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from calibrant.reports.evaluation import LEVELS, Evaluation
+from calibrant.reports.evaluation import ERROR_LEVELS, LEVELS, Evaluation
 from calibrant.reports.figures import (
+    Automated,
     Automation,
     Bucket,
     Covered,
@@ -16,7 +17,7 @@ from calibrant.reports.figures import (
     RecallRule,
     TrustFigures,
 )
-from calibrant.stats.arrays import Bools, Floats, dense, positions_by
+from calibrant.stats.arrays import Bools, Floats, Ints, dense, positions_by
 from calibrant.stats.metrics import error_curve, wilson
 from calibrant.wire.jsontext import plain
 from calibrant.wire.served import Trust
@@ -33,13 +34,27 @@ def sets(evaluation: Evaluation, options: tuple[str, ...] | None) -> list[LevelC
             continue
         covered = evaluation.score[has_set] >= evaluation.thresholds[has_set, column]
         sizes, gold = evaluation.sizes[has_set, column], evaluation.sample.gold[has_set]
+        items = evaluation.sample.item[has_set]
         by_option = [
-            OptionCovered(option=plain(options[gold[at[0]]]), **dict(_covered(covered[at], sizes[at])))
+            OptionCovered(option=plain(options[gold[at[0]]]), **dict(_covered(covered[at], sizes[at], items[at])))
             for at in positions_by(gold)
             if options
         ]
         by_option.sort(key=lambda each: each.coverage)
-        found.append(LevelCovered(level=level, by_option=by_option, **dict(_covered(covered, sizes))))
+        found.append(LevelCovered(level=level, by_option=by_option, **dict(_covered(covered, sizes, items))))
+    return found
+
+
+def automated(evaluation: Evaluation) -> list[Automated]:
+    """What `max_error` automates, and how much of that is wrong."""
+    losses, found = evaluation.served.losses, []
+    for level, cuts in zip(ERROR_LEVELS, evaluation.cuts.T, strict=True):
+        if (taken := losses.confidence >= cuts).any():
+            wrong = 1 - losses.accuracy[taken]
+            interval = wilson(wrong, evaluation.sample.item[taken])
+            found.append(
+                Automated(level=level, n=len(wrong), share=taken.mean(), error=wrong.mean(), interval=interval)
+            )
     return found
 
 
@@ -90,7 +105,7 @@ def trust(evaluation: Evaluation, grade: float | None) -> TrustFigures | None:
                 n=len(each),
                 share=len(each) / len(observed),
                 decision_grade=each.mean(),
-                interval=wilson(each.sum(), len(each)),
+                interval=wilson(each, evaluation.sample.item[evaluation.bucket == name]),
             )
             for name, each in good.items()
             if len(each)
@@ -102,5 +117,5 @@ def trust(evaluation: Evaluation, grade: float | None) -> TrustFigures | None:
     )
 
 
-def _covered(covered: Bools, sizes: Floats) -> Covered:
-    return Covered(n=len(sizes), coverage=covered.mean(), interval=wilson(covered.sum(), len(sizes)), size=sizes.mean())
+def _covered(covered: Bools, sizes: Floats, items: Ints) -> Covered:
+    return Covered(n=len(sizes), coverage=covered.mean(), interval=wilson(covered, items), size=sizes.mean())

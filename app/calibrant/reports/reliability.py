@@ -24,14 +24,14 @@ def measures(view: View, items: Ints, *, nouls: bool) -> Measures:
         **dict(metrics(losses)),
         intervals=intervals(losses, items),
         binary_brier=float(np.square(stated - happened).mean()) if nouls else None,
-        reliability=bands(stated, happened, _TENTHS),
-        accuracy_by_confidence=bands(losses.confidence, losses.accuracy, _CONFIDENCE_EDGES),
+        reliability=bands(stated, happened, items, _TENTHS),
+        accuracy_by_confidence=bands(losses.confidence, losses.accuracy, items, _CONFIDENCE_EDGES),
         distinct_probabilities=len(np.unique(rounded)),
         share_between=float(((rounded >= 0.1) & (rounded <= 0.9)).mean()) if len(stated) else None,
     )
 
 
-def bands(stated: Floats, happened: Floats, edges: tuple[float, ...]) -> list[Band]:
+def bands(stated: Floats, happened: Floats, items: Ints, edges: tuple[float, ...]) -> list[Band]:
     """The bands that hold any answer. The last one includes its upper edge."""
     places = np.searchsorted(edges[1:-1], stated + 1e-9)
     return [
@@ -41,7 +41,7 @@ def bands(stated: Floats, happened: Floats, edges: tuple[float, ...]) -> list[Ba
             n=len(at),
             stated=stated[at].mean(),
             proved=happened[at].mean(),
-            interval=wilson(happened[at].sum(), len(at)),
+            interval=wilson(happened[at], items[at]),
             expected=stated[at].sum(),
             observed=int(happened[at].sum()),
         )

@@ -42,7 +42,10 @@ def report_on_log(database: Database, selection: Selection, options: Options) ->
 def report(answers: Iterable[LabelledAnswer], options: Options, served_by: CalibrationById | None = None) -> Report:
     if options.calibration is not None or served_by is None:
         given = read_calibration(options.calibration)
-        answers, served_by = (each._replace(calibration=None, served=None) for each in answers), lambda _: given
+        answers, served_by = (
+            (each._replace(calibration=None, served=None) for each in answers) if options.calibration else answers,
+            lambda _: given,
+        )
     everything = evaluate(collect(answers), served_by)
     is_random, settled = everything.sample.random > 0, everything.sample.gold != CONTESTED
     wanted = {"random": is_random, "other": ~is_random, "all": is_random | True}[options.sampling]
@@ -102,6 +105,7 @@ class _Builder:
             yardsticks=yardsticks(part.sample),
             answer_keys=self._keys.figures(self.evaluation, at) if self._keys else None,
             sets=promises.sets(part, options),
+            max_error=promises.automated(part),
             automation=promises.automation(part),
             recall_rule=promises.recall_rule(part, self._options.recall) if nouls else None,
             certainty=certainty(part, self._options.band),

@@ -8,15 +8,17 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calibrant.stats.arrays import Bools, Floats, Ints, pick
 
 
-def plausibility(belief: Floats, levels: int) -> Floats:
-    """The belief (…, k), with dips among the first `levels` filled in so that a set of levels is a run."""
+def plausibility(belief: Floats, levels: int, top: ArrayLike) -> Floats:
+    """The belief (n, k), with dips among the first `levels` filled in so that a set is a run through `top`."""
     if levels < 3:
         return belief
     filled = belief.copy()
+    filled[np.arange(len(filled)), np.asarray(top)] = 1
     ordered = filled[..., :levels]
     rising = np.maximum.accumulate(ordered, axis=-1)
     np.minimum(rising, np.maximum.accumulate(ordered[..., ::-1], axis=-1)[..., ::-1], out=ordered)
@@ -25,12 +27,12 @@ def plausibility(belief: Floats, levels: int) -> Floats:
 
 def scores(belief: Floats, levels: int, top: Ints, gold: Ints) -> Floats:
     """The highest threshold (n,) at which each answer's set still holds the truth."""
-    return np.where(top == gold, 1.0, pick(plausibility(belief, levels), gold))
+    return np.where(top == gold, 1.0, pick(plausibility(belief, levels, top), gold))
 
 
 def members(belief: Floats, levels: int, top: Ints, threshold: float) -> Bools:
     """The sets (n, k)."""
-    inside = plausibility(belief, levels) >= threshold
+    inside = plausibility(belief, levels, top) >= threshold
     inside[np.arange(len(top)), top] = True
     return inside
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from calibrant.stats.arrays import TINY, Bools, Floats, Ints, dense, pick
+from calibrant.stats.arrays import TINY, Bools, Floats, Ints, dense, mean_and_error, pick
 
 ECE_BINS = 15
 _RESAMPLES = 200
@@ -16,7 +16,10 @@ _MEANS = ("brier", "nll", "soft_brier", "tvd")
 
 @dataclass(frozen=True)
 class Losses:
-    """One value (n,) for each answer. `accuracy` is 0 or 1, and `kl_to_gold` is NaN without a soft target."""
+    """One value (n,) for each answer. `accuracy` is 0 or 1, and `kl_to_gold` is NaN without a soft target.
+
+    `proved` is the truth's share of the top option.
+    """
 
     confidence: Floats
     accuracy: Floats
@@ -26,6 +29,7 @@ class Losses:
     tvd: Floats
     kl_to_gold: Floats
     soft_nll: Floats
+    proved: Floats
 
     @classmethod
     def of(cls, probabilities: Floats, top: Ints, gold: Ints, truth: Floats, soft: Bools) -> Self:
@@ -43,6 +47,7 @@ class Losses:
             tvd=np.abs(miss).sum(axis=1) / 2,
             kl_to_gold=divergence,
             soft_nll=soft_nll,
+            proved=pick(truth, top),
         )
 
     @classmethod
@@ -64,7 +69,7 @@ def log_loss(probabilities: Floats, truth: Floats) -> Floats:
 
 def summary(losses: Losses) -> dict[str, float | None]:
     """Every metric; None where the sample cannot give it."""
-    order = np.argsort(losses.confidence, kind="stable")
+    order = _rising(losses.confidence, losses.accuracy)
     return _summary(losses.take(order), np.ones(len(order), np.int64))
 
 
@@ -77,7 +82,7 @@ def intervals(losses: Losses, items: Ints) -> dict[str, tuple[float, float] | No
     estimates = summary(losses)
     codes = dense(items)
     kept = np.flatnonzero(codes % -(-max(len(codes), 1) // _MOST_RESAMPLED) == 0)
-    kept = kept[np.argsort(losses.confidence[kept], kind="stable")]
+    kept = kept[_rising(losses.confidence[kept], losses.accuracy[kept])]
     rising = losses.take(kept)
     draws = [_summary(rising, counts) for counts in resamples(codes[kept])] if codes.max(initial=0) > 0 else []
     found: dict[str, tuple[float, float] | None] = {}
@@ -101,7 +106,7 @@ def resamples(items: Ints) -> Iterator[Ints]:
 
 def ece(confidence: Floats, proved: Floats) -> float:
     """The expected calibration error in 15 bins of equal mass."""
-    return _binned_gap((confidence - proved)[np.argsort(confidence, kind="stable")])
+    return _binned_gap((confidence - proved)[_rising(confidence, proved)])
 
 
 def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:
@@ -117,13 +122,14 @@ def error_curve(confidence: Floats, right: Floats) -> tuple[Floats, Floats, Floa
     return confidence[order][_tie_starts(confidence[order])][::-1], taken / len(order), np.cumsum(misses[::-1]) / taken
 
 
-def wilson(hits: float, count: float) -> tuple[float, float]:
-    """A 95% interval for a share."""
+def wilson(happened: Floats | Bools, items: Ints) -> tuple[float, float]:
+    """A 95% interval for a share (n,), on the sample size that the dependence within items leaves."""
+    share, count = float(happened.mean()), float(len(np.unique(items)))
+    if count < len(items) and (error := mean_and_error(happened.astype(np.float64), items)[1]):
+        count = min(max(share * (1 - share) / error**2, count), len(items))
     z = 1.959964
-    half = z * np.sqrt(hits * (count - hits) / count + z * z / 4)
-    return float(max(0, (hits + z * z / 2 - half) / (count + z * z))), float(
-        min(1, (hits + z * z / 2 + half) / (count + z * z))
-    )
+    middle, half = share * count + z * z / 2, z * np.sqrt(share * (1 - share) * count + z * z / 4)
+    return float(max(0, (middle - half) / (count + z * z))), float(min(1, (middle + half) / (count + z * z)))
 
 
 def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
@@ -143,6 +149,15 @@ def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
     taken = np.cumsum((hits + misses)[::-1])
     found["coverage@5%"] = float(taken[20 * np.cumsum(misses[::-1]) <= taken].max(initial=0) / total)
     return found
+
+
+def _rising(confidence: Floats, proved: Floats) -> Ints:
+    """By confidence. Ties keep their order, as in JevOss, unless it is sorted in a way that would inflate ECE."""
+    given, shuffled = np.argsort(confidence, kind="stable"), np.random.default_rng(0).permutation(len(confidence))
+    shuffled, gaps = shuffled[np.argsort(confidence[shuffled], kind="stable")], confidence - proved
+    if not len(gaps) or _binned_gap(gaps[given]) - _binned_gap(gaps[shuffled]) <= 3 * gaps.std() / np.sqrt(len(gaps)):
+        return given
+    return shuffled
 
 
 def _binned_gap(gaps: Floats) -> float:

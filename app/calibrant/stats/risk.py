@@ -72,9 +72,13 @@ def safe_cut(rankings: list[Ranking], level: float) -> float | None:
     starts = np.minimum(np.searchsorted(rankings[0].effective_sizes(), wanted), last)
     steps = np.geomspace(starts[0] + 1, last + 1, 2 + int(math.log((last + 1) / (starts[0] + 1), _STEP)))
     positions = np.concatenate([starts, steps.round().astype(np.int64) - 1])
-    # A hair lower, so that rounding cannot split answers that tie.
-    cuts = np.unique(confidence[positions])[::-1] * (1 - 1e-9)
-    shares = np.equal.outer(cuts, confidence[starts] * (1 - 1e-9)).sum(axis=1) * RISK / len(_STARTS)
+    # Midway to the next lower confidence, since answers that tie in one ranking scatter a little in another.
+    lower = np.append(confidence, 0.8 * confidence[-1])[
+        np.searchsorted(-confidence, -confidence[positions] * (1 - 1e-9))
+    ]
+    placed = (confidence[positions] + lower) / 2
+    cuts = np.unique(placed)[::-1]
+    shares = np.equal.outer(cuts, placed[: len(starts)]).sum(axis=1) * RISK / len(_STARTS)
     p_values = np.max([ranking.p_values(cuts, level) for ranking in rankings], axis=0)
     found, budget = None, 0.0
     for cut, share, p_value in zip(cuts.tolist(), shares.tolist(), p_values.tolist(), strict=True):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from calibrant.stats.arrays import Floats, Ints, normalised
+from calibrant.stats.arrays import Bools, Floats, Ints, normalised
 from calibrant.stats.evidence import SHIFT_RISK, log_stake
 
 SCORE_WINDOW = 500
@@ -17,6 +17,7 @@ _WINDOWS = (200, SCORE_WINDOW)
 _EVERY = 25
 ANSWERS_KEPT = SCORE_WINDOW + _EVERY
 _RARE = 10
+_FEWEST_EACH_SIDE = 30
 
 
 def distance(codes: Ints, reference: Ints) -> float:
@@ -67,3 +68,23 @@ def _log_fisher_exact(count: int, total: int, drawn: int, pool: int) -> float:
     ratios = (total - steps) * (drawn - steps) / ((steps + 1) * (pool - total - drawn + steps + 1))
     mass: Floats = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
     return float(np.logaddexp.reduce(mass[mass <= mass[count - lowest] + 1e-9]) - np.logaddexp.reduce(mass))
+
+
+def last_rise(failed: Bools) -> int:
+    """Where the rate of failures (n,) last rose surely and by enough to matter, or 0.
+
+    The best split must stand 4.5 standard errors out, which chance does about once in a thousand scans.
+    """
+    start = 0
+    while (count := len(failed) - start) >= 2 * _FEWEST_EACH_SIDE:
+        before = np.arange(_FEWEST_EACH_SIDE, count - _FEWEST_EACH_SIDE + 1)
+        running = np.cumsum(failed[start:])
+        earlier, later = running[before - 1] / before, (running[-1] - running[before - 1]) / (count - before)
+        # On the arcsine scale a share's variance is the same at any rate, so a few rare failures cannot stand out.
+        spread = np.sqrt(1 / before + 1 / (count - before)) / 2
+        surprise = (np.arcsin(np.sqrt(later)) - np.arcsin(np.sqrt(earlier + 0.5 / before).clip(max=1))) / spread
+        best = int(surprise.argmax())
+        if surprise[best] < 4.5 or later[best] - earlier[best] < 0.04:
+            break
+        start += int(before[best])
+    return start

@@ -1,5 +1,6 @@
 """Read decisions from the log, a page at a time."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -16,13 +17,22 @@ from calibrant.wire.questions import Question
 from calibrant.wire.served import Served
 
 PAGE = 500
+_FIRST_PAGE, _PAGE_BYTES = 16, 2 << 20
+_ENDINGS = 16**4
 _MOST_QUESTIONS_KEPT = 20_000
 _LABEL_COLUMNS = [labels.c[name] for name in Label._fields]
 
 
+def reviewed_answers() -> sa.ScalarSelect[int]:
+    """How many of a decision's answers have a random label. Other labels leave it in the queue, or the queue would
+    lose just the answers that someone corrected."""
+    own = labels.c.decision_id == decisions.c.id, labels.c.random, ~labels.c.superseded
+    return sa.select(sa.func.count(labels.c.question.distinct())).where(*own).scalar_subquery()
+
+
 @dataclass(frozen=True)
 class Where:
-    """Which decisions. `after` and `before` are ids, and exclude themselves. `endings` samples by the last digit."""
+    """Which decisions. `after` and `before` are ids, and exclude themselves. `share` keeps a random part."""
 
     since: float | None = None
     until: float | None = None
@@ -35,7 +45,7 @@ class Where:
     ids: Collection[str] | None = None
     references: Collection[str] | None = None
     awaiting_review: bool = False
-    endings: str | None = None
+    share: float = 1.0
 
     def span(self, column: sa.ColumnElement[Any]) -> list[sa.ColumnElement[bool]]:
         lows = [low for low in (self.after, self.since and id_at(self.since)) if isinstance(low, str)]
@@ -54,11 +64,11 @@ class Where:
             if values is not None:
                 found.append(database.among(column, map(plain, values)))
         if self.awaiting_review:
-            done = sa.select(sa.func.count(labels.c.question.distinct())).where(labels.c.decision_id == decisions.c.id)
+            done = reviewed_answers()
             # Spelt as in the partial index, or SQLite would not use it.
-            found += [sa.text("audit"), done.scalar_subquery() < decisions.c.labelable]
-        if self.endings is not None:
-            found.append(sa.func.substr(decisions.c.id, 32).in_(list(self.endings)))
+            found += [sa.text("audit"), done < decisions.c.labelable]
+        if self.share < 1:
+            found.append(sa.func.substr(decisions.c.id, 29) < f"{round(self.share * _ENDINGS):04x}")
         return found
 
 
@@ -99,25 +109,26 @@ class Reader:
             for row, answers in zip(rows, served, strict=True)
         ]
 
-    def scan(self, where: Where) -> Iterator[Logged]:
-        """Oldest first."""
-        while page := self.page(where, PAGE, newest_first=False):
+    def scan(self, where: Where, *, newest_first: bool = False) -> Iterator[Logged]:
+        limit = _FIRST_PAGE
+        while page := self.page(where, limit, newest_first=newest_first):
             yield from page
-            where = replace(where, after=page[-1].decision.id)
+            last, limit = page[-1].decision.id, _next_limit(page)
+            where = replace(where, before=last) if newest_first else replace(where, after=last)
 
     def scan_labelled(self, where: Where) -> Iterator[Logged]:
         """Only decisions with labels, oldest first."""
+        column, limit = labels.c.decision_id, _FIRST_PAGE
         while True:
-            column = labels.c.decision_id
             with self._database.connect() as connection:
                 ids = connection.scalars(
-                    sa.select(column).where(*where.span(column)).order_by(column).limit(PAGE)
+                    sa.select(column).where(*where.span(column)).order_by(column).limit(limit)
                 ).all()
             if not ids:
                 return
             unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
-            yield from self.page(unbounded, None, newest_first=False)
-            where = replace(where, after=ids[-1])
+            yield from (page := self.page(unbounded, None, newest_first=False))
+            where, limit = replace(where, after=ids[-1]), _next_limit(page)
 
     def _load_questions(self, connection: sa.Connection, keys: set[str | None]) -> None:
         if len(self._questions) > _MOST_QUESTIONS_KEPT:
@@ -129,6 +140,18 @@ class Reader:
             ):
                 options = tuple(loads(row.options.encode()))
                 self._questions[row.key] = Question(row.key, row.type, options, row.levels, row.wording)
+
+
+def _next_limit(page: list[Logged]) -> int:
+    """Fewer decisions at a time where they are large."""
+    size = sum(len(each.decision.answers) + len(each.decision.state or "") for each in page)
+    return max(1, min(PAGE, _PAGE_BYTES * len(page) // size)) if size else PAGE
+
+
+def thinned(database: Database, where: Where, about: int) -> Where:
+    """A random part of the decisions, drawn by the random end of their ids."""
+    total = count(database, where)
+    return where if total <= about else replace(where, share=math.ceil(about / total * _ENDINGS) / _ENDINGS)
 
 
 def labels_of(database: Database, connection: sa.Connection, ids: list[str]) -> dict[str, list[Label]]:

@@ -40,7 +40,7 @@ class Selection:
                     yield each._replace(truth=each.truth._replace(gold=gold, dist=None, sources=None))
 
 
-def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> int:
+def store_labels(database: Database, given: list[Label], *, demote: bool, dry_run: bool) -> int:
     """Store those that say something new, and count them. Short transactions leave room for decisions."""
     changed = 0
     for start in range(0, len(given), PAGE):
@@ -53,7 +53,7 @@ def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> in
             for label in part:
                 if old := current.get(label[:3]):
                     # A correction does not take its answer out of the random sample.
-                    label = label._replace(random=label.random or old.random)
+                    label = label._replace(random=label.random or (old.random and not demote))
                     if label._replace(created_at=old.created_at) == old:
                         continue
                     replaced.setdefault((label.question, label.source), []).append(label.decision_id)
@@ -86,9 +86,22 @@ def are_many(database: Database) -> bool:
     return last - first > 500
 
 
+def has_skewed_labels(database: Database, sources: Iterable[str]) -> bool:
+    """Whether any of these sources has given a label that is no random sample."""
+    query = sa.select(labels.c.id).where(database.among(labels.c.source, sources), ~labels.c.random).limit(1)
+    with database.connect() as connection:
+        return connection.scalar(query) is not None
+
+
 def count_random(database: Database, at_most: int) -> int:
     """Decisions with a random label."""
-    some = sa.select(labels.c.decision_id).where(labels.c.random).distinct().limit(at_most).subquery()
+    some = (
+        sa.select(labels.c.decision_id)
+        .where(labels.c.random, ~labels.c.superseded)
+        .distinct()
+        .limit(at_most)
+        .subquery()
+    )
     with database.connect() as connection:
         return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
 

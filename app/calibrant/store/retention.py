@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from calibrant.store import watches
 from calibrant.store.database import Database
-from calibrant.store.decisions import Reader, Where
+from calibrant.store.decisions import Reader, Where, reviewed_answers
 from calibrant.store.records import id_at
 from calibrant.store.spool import Spool
 from calibrant.store.tables import decisions, labels, questions
@@ -25,7 +25,9 @@ class Removed(NamedTuple):
 def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry_run: bool) -> Removed:
     """Delete old decisions; those with labels only if `labelled`, and those awaiting review only if `audit`."""
     has_label = sa.exists().where(labels.c.decision_id == decisions.c.id)
-    spared = sa.or_(sa.false() if labelled else has_label, sa.false() if audit else decisions.c.audit & ~has_label)
+    awaiting = decisions.c.audit & (reviewed_answers() < decisions.c.labelable)
+    spared = sa.or_(sa.false() if labelled else has_label, sa.false() if audit else awaiting)
+    before = min(before, time.time())
     cursor, removed, seen = "", 0, 0
     while True:
         old = sa.select(decisions.c.id).where(decisions.c.id > cursor, decisions.c.id < id_at(before))

@@ -1,12 +1,12 @@
 """Routes that take labels in, and report what they show."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from calibrant import offload
-from calibrant.feedback.labels import Receipt, upload
+from calibrant.feedback.labels import Declared, Receipt, upload
 from calibrant.reports.figures import Report
 from calibrant.reports.report import report_on_log
 from calibrant.store import labels
@@ -17,19 +17,18 @@ from calibrant.web.queries import ReportQuery
 labels_router, report_router = APIRouter(tags=["labels"]), APIRouter(tags=["log"])
 
 _SMALL_UPLOAD = 64 << 10
+_SAMPLING = "`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever was said"
 
 
 @labels_router.post("/v1/labels", openapi_extra=LABELS_BODY)
 def upload_labels(
     service: Service,
     content: Upload,
-    sampling: Annotated[
-        Literal["random"] | None, Query(description="Declare a random sample, or a complete one")
-    ] = None,
+    sampling: Annotated[Declared, Query(description=_SAMPLING)] = None,
     dry_run: bool = False,
 ) -> Receipt:
     """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
-    work = partial(upload, service.database, content, declared_random=bool(sampling), dry_run=dry_run)
+    work = partial(upload, service.database, content, sampling=sampling, dry_run=dry_run)
     return offload.run(work, apart=len(content) > _SMALL_UPLOAD)
 
 

@@ -77,8 +77,10 @@ class Question:
     def descriptions(self) -> list[Any]:
         """What the question says about each option, or None."""
         criteria = self.asked.get("criteria")
-        if self.type == "score" and isinstance(criteria, list):
-            criteria = {str(at): text for at, text in enumerate(criteria)}
+        if self.type == "score" and isinstance(criteria, list | dict):
+            criteria = dict(
+                zip(self.options, criteria.values() if isinstance(criteria, dict) else criteria, strict=False)
+            )
         elif self.type == "noul" and isinstance(criteria, dict):
             criteria = {_NOUL_SPELLINGS.get(side, side): text for side, text in criteria.items()}
         return [criteria.get(option) if isinstance(criteria, dict) else None for option in self.options]
@@ -91,9 +93,12 @@ class Question:
         if self.type == "noul":
             return found | {word: found[side] for word, side in _NOUL_SPELLINGS.items()}
         described: dict[str, list[int]] = {}
+        names = list(criteria) if isinstance(criteria := self.asked.get("criteria"), dict) else []
         for at in range(self.levels):
-            for spelling in {str(at), str(self.descriptions[at] or at)}:
-                described.setdefault(folded(spelling), []).append(at)
+            # A level that is described as "5" is not level 5, so numbers always count from 0.
+            words = {folded(str(each)) for each in (self.descriptions[at], *names[at : at + 1]) if each}
+            for spelling in {str(at), *(word for word in words if not word.isdigit())}:
+                described.setdefault(spelling, []).append(at)
         return described | found
 
 

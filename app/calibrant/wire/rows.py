@@ -10,10 +10,11 @@ from typing import Any
 from calibrant.errors import Invalid
 from calibrant.wire.answers import has_non_numbers, model_of, read_activations, read_answer
 from calibrant.wire.jsontext import Json, loads, nests_deeper, plain
-from calibrant.wire.labelled import LabelledAnswer, Truth, majority, read_dist, read_loss
+from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth, majority, read_dist, read_loss
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import ABSTENTION, Question, read_question
 from calibrant.wire.request import language_of, state_length
+from calibrant.wire.served import Served
 
 _FIELDS = frozenset(("id", "item", "lang", "language", "state", "questions", "targets", "response"))
 _DEEPEST = 200
@@ -73,8 +74,12 @@ class Row:
             except ValueError as error:
                 raise self.error(f"target {name!r}: {error}") from None
             activations = read_activations(body.get("x_activations"))
-            row = str(self.line)
-            yield LabelledAnswer(row, item, plain(name), model, language, answer, truth, length, state, activations)
+            row, served = str(self.line), None
+            if body.get("automate") is False:
+                served = Served(name, None, [], 0, None, 0, None, None, automate=False)
+            yield LabelledAnswer(
+                row, item, plain(name), model, language, answer, truth, length, state, activations, served
+            )
 
     def check_labels(self) -> None:
         """Refuse a bad label before its answer is paid for."""
@@ -141,7 +146,7 @@ def _truth(question: Question, target: Any) -> Truth:
     elif sources:
         gold = majority(sources.values())
     elif dist:
-        gold = dist.index(max(dist))
+        gold = dist.index(max(dist)) if dist.count(max(dist)) == 1 else CONTESTED
     else:
         raise ValueError("it has no `label`; add one, or leave the target out")
     return Truth(gold, dist, loss, sources, target.get("random") is not False)

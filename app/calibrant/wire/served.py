@@ -20,6 +20,7 @@ class Served(NamedTuple):
 
     `question` is a key, and None for an answer that could not be calibrated, which is kept whole in `verbatim`.
     Options are positions among the question's. `probabilities` is None when the raw ones were served.
+    The `unmet` levels were asked for and not given.
     """
 
     name: str
@@ -36,5 +37,7 @@ class Served(NamedTuple):
     max_error: float | None = None
     expected_error: float | None = None
     trust: Trust | None = None
+    unmet_coverage: float | None = None
+    unmet_max_error: float | None = None
     activations: dict[str, list[float]] | None = None
     verbatim: Any = None

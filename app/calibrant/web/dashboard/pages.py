@@ -16,7 +16,7 @@ from calibrant.reports.report import report_on_log
 from calibrant.runtime import Runtime
 from calibrant.store import calibrations as stored
 from calibrant.store import labels
-from calibrant.store.decisions import EVERYTHING, Reader, Where, count
+from calibrant.store.decisions import Where, count
 from calibrant.web import calibrations, decisions
 from calibrant.web.context import Number, Service, SmallForm, Upload, Worker
 from calibrant.web.dashboard.session import go_to, page
@@ -35,11 +35,10 @@ class _ReportPage(ReportQuery, frozen=True):
 def overview(request: Request, service: Service) -> Response:
     database, active = service.database, service.active.now.activation
     groups = status.by_group(service.readings)
-    recent = Reader(database, with_labels=False).page(EVERYTHING, status.RECENT_DECISIONS)
     return page(
         request,
         "overview",
-        verdict=status.verdict(database, active.calibration_id, recent, groups),
+        verdict=status.verdict(database, active.calibration_id, groups),
         groups=groups,
         timeline=status.timeline(database),
         active=active,

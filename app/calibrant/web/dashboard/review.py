@@ -69,7 +69,7 @@ def label(service: Service, form: SmallForm, decision: str, place: int, before: 
     if not found or option is None:
         raise Invalid.at((), "That answer or option is not in the log. Go back to the review queue.")
     fields = {"decision_id": decision, "question": found[1], "label": option, "source": SOURCE}
-    submit(service.database, iter([Record(1, fields)]), declared_random=False, dry_run=False)
+    submit(service.database, iter([Record(1, fields)]), sampling="audit", dry_run=False)
     return go_to(f"/ui/review?{urlencode({'done': decision, 'place': place, 'before': before})}")
 
 
@@ -81,7 +81,7 @@ def _answer(database: Database, decision: str, place: int) -> tuple[Logged, str,
 
 
 def _task(logged: Logged) -> _Task | None:
-    decision, done = logged.decision, {each.question for each in logged.labels}
+    decision, done = logged.decision, {name for name, truth in truths(logged.labels).items() if truth.random}
     for place, (served, question) in enumerate(logged.answers):
         if question and plain(served.name) not in done:
             state = loads(decision.state.encode()) if decision.state else None
