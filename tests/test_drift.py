@@ -1,5 +1,6 @@
 """Alarms: quiet on unchanged traffic, quick after a change, and shown to Prometheus."""
 
+import json
 import math
 
 import numpy as np
@@ -9,9 +10,11 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from benchmarks import alarms
+from calibrant.calibration.lookup import read_calibration
 from calibrant.calibration.reference import summarise
 from calibrant.fitting.fit import fit
 from calibrant.fitting.sample import collect
+from calibrant.monitoring.observed import observe
 from calibrant.monitoring.window import Window
 from calibrant.stats import evidence, shift
 from tests.support.service import eventually
@@ -83,6 +86,15 @@ def test_miscalibration_alarms_even_when_its_signs_cancel():
     draws = seeded(1).random(1500)
     assert not evidence.is_miscalibrated(confidence, 1.0 * (draws < confidence), 1)
     assert evidence.is_miscalibrated(confidence, 1.0 * (draws < 0.725), 1)
+
+
+def test_nouls_under_an_imported_key_add_no_series_and_no_coverage():
+    choices, calibration = World().answers(seeded(), 200), read_calibration(json.dumps(IMPORTED).encode())
+    alone, mixed = (
+        observe(collect(each), calibration) for each in (choices, choices + World("noul", 2).answers(seeded(1), 200))
+    )
+    assert [each[:3] for each in mixed] == [each[:3] for each in alone]
+    assert (mixed[0].series, mixed[0]) == ("observed_coverage", alone[0])
 
 
 def test_an_imported_file_learns_its_reference_and_keeps_it_over_a_restart(serve):

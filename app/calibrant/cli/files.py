@@ -49,7 +49,7 @@ def fit(
 ) -> None:
     """Fit a calibration.json from labelled rows."""
     from calibrant.calibration.trust import DECISION_GRADE
-    from calibrant.cli import tables
+    from calibrant.cli.fit_tables import print_fit
     from calibrant.embedding import load_embedder
     from calibrant.fitting import fit as fitting
     from calibrant.fitting.ratings import grade_from_ratings
@@ -78,7 +78,7 @@ def fit(
     with Invalid.naming(rows):
         fitted = fitting.fit(sample, allow_reorder=allow_reorder, decision_grade=grade, embedder=encoder)
     out.write_bytes(fitted.file.to_bytes())
-    tables.print_fit(fitted, out, allow_reorder=allow_reorder)
+    print_fit(fitted, out, allow_reorder=allow_reorder)
 
 
 def apply(
@@ -141,7 +141,7 @@ def report(
 ) -> None:
     """Measure the answers in a file of rows, or else in the log."""
     from calibrant.calibration.file import read_file
-    from calibrant.cli import tables
+    from calibrant.cli.report_tables import print_report
     from calibrant.reports import report as reports
     from calibrant.reports.html import as_html
     from calibrant.store.decisions import Where
@@ -171,7 +171,7 @@ def report(
     if as_json:
         sys.stdout.buffer.write(found.model_dump_json().encode() + b"\n")
     elif not html:
-        tables.print_report(found, details=details)
+        print_report(found, details=details)
 
 
 def _labelled(rows: Iterable["Row"], *, raw_only: bool) -> Iterator["LabelledAnswer"]:

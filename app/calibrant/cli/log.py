@@ -42,7 +42,7 @@ def recalibrate(
 
     Exits with 0 when a candidate is stored, 3 when the job declines, and 1 when it fails.
     """
-    from calibrant.cli import tables
+    from calibrant.cli.report_tables import print_job
     from calibrant.feedback import jobs
     from calibrant.store.jobs import get
 
@@ -57,7 +57,7 @@ def recalibrate(
     if as_json:
         print(state.model_dump_json())
     else:
-        tables.print_job(state)
+        print_job(state)
     raise Exit({"succeeded": 0, "declined": DECLINED}.get(state.status, 1))
 
 

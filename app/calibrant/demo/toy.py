@@ -15,7 +15,7 @@ from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import Question, read_question
 
 NAME = "toy-1"
-_SHARPNESS = 2.5
+_SHARPNESS = 5
 # By option, its keywords in English, German and Turkish. The toy trusts them less in that order.
 _KEYWORDS = {
     "billing": ("charged billed invoice refund", "abgebucht rechnung erstattung", "ücret fatura yatmadı"),

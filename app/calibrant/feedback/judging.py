@@ -63,9 +63,8 @@ def _broken_groups(evaluation: Evaluation) -> list[str]:
         part = whole.take(first_of_each(whole.sample.item))
         losses = part.served.losses
         checks = [
-            (part.score < part.thresholds[:, column], 1 - level)
-            for column, level in enumerate(LEVELS)
-            if not np.isnan(part.thresholds[0, column])
+            ((part.score < thresholds)[~np.isnan(thresholds)], 1 - level)
+            for level, thresholds in zip(LEVELS, part.thresholds.T, strict=True)
         ]
         checks += [(losses.accuracy[losses.confidence >= cut] == 0, level) for level, cut in group.max_error.pairs]
         risk = _RISK / len(evaluation.groups)

@@ -56,6 +56,7 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
     served = [detail.served for detail in part.sample.details]
     usual = (group.coverage.at_least(USUAL_LEVEL) or (0.0,))[0]
     asked = np.array([(each and each.coverage) or usual for each in served])
+    asked[np.isnan(part.score)] = 0
     automated = np.array([each.max_error if each and each.automate else 0.0 for each in served])
     # By signal: each promise's level, the failure rate that it allows, its answers, and which of all answers failed.
     promises: dict[str, list[tuple[float, float, Ints, Bools]]] = {

@@ -118,8 +118,12 @@ def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
 
 
 def by_group(evaluation: Evaluation) -> Iterator[tuple[Group, Evaluation]]:
-    for at in positions_by(evaluation.group):
-        if (code := evaluation.group[at[0]]) != NO_GROUP:
+    """For one calibration. An imported key may serve some answers with sets and others without, under one name."""
+    with_sets_last = sorted(enumerate(evaluation.groups), key=lambda each: bool(each[1].coverage.pairs))
+    named = {group.name: code for code, group in with_sets_last}
+    codes = np.array([*(named[group.name] for group in evaluation.groups), NO_GROUP])[evaluation.group]
+    for at in positions_by(codes):
+        if (code := codes[at[0]]) != NO_GROUP:
             yield evaluation.groups[code], evaluation.take(at)
 
 
@@ -139,7 +143,8 @@ def _routes(sample: Sample, calibration_of: CalibrationById) -> tuple[list[tuple
 
 def _put_promises(found: Evaluation, block: Block, outputs: Outputs, group: Group) -> None:
     levels = group.ordered(block.levels)
-    found.score[block.at] = conformal.scores(outputs.belief, levels, outputs.top, block.gold)
+    if group.coverage.pairs:
+        found.score[block.at] = conformal.scores(outputs.belief, levels, outputs.top, block.gold)
     found.cuts[block.at] = [(group.max_error.at_most(level) or (0, np.nan))[1] for level in ERROR_LEVELS]
     for column, level in enumerate(LEVELS):
         if fitted := group.coverage.at_least(level):
