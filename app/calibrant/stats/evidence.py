@@ -31,13 +31,13 @@ def fails_too_often(failed: Bools, promised: float, tests: int) -> bool:
     therefore tolerated, up to 0.6 of the smallest effect that matters.
     """
     effect = min(promised / 2, SMALLEST_GAP)
+    if failed[-EFFECT_WINDOW:].mean() < promised + effect:
+        return False
     older = np.maximum(np.arange(len(failed)) - EFFECT_WINDOW, 0)
     steady = (np.concatenate([[0], np.cumsum(failed)])[older] - promised * older) / (older + EFFECT_WINDOW)
     allowed = np.minimum(promised + np.clip(steady, 0, 0.6 * effect), 1)
     feared = min(promised + min(max(promised, SMALLEST_GAP), 0.15), (1 + promised) / 2)
     bet = (feared - promised) / (promised * (1 - promised))
-    if failed[-EFFECT_WINDOW:].mean() < promised + effect:
-        return False
     return _log_wealth(failed - allowed, min(bet, 0.9 / allowed.max())) >= math.log(tests / PROMISE_RISK)
 
 
