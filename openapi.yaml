@@ -1149,7 +1149,7 @@ paths:
       tags:
       - operations
       summary: Readyz
-      description: Ready to serve decisions, which it is even while the database is down.
+      description: Ready to serve decisions, which it is even while the database is down. 503 once it is draining.
       operationId: readyz
       responses:
         '200':
@@ -1158,6 +1158,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Readiness'
+        '503':
+          description: Draining before a stop
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /metrics:
     get:
       tags:

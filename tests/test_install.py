@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -67,4 +68,7 @@ def test_the_demo_recalibrates_alarms_and_cleans_up(tmp_path):
             assert "Active calibration" in requests.Session().get(re.search(r"http\S+/ui/login\S+", printed)[0]).text
         finally:
             demo.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                demo.wait(60)
+            demo.kill()
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])

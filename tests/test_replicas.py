@@ -45,7 +45,7 @@ def test_replicas_start_together_and_agree(serve, postgres):
 
 def test_a_crash_a_freeze_a_kill_and_a_rolling_restart_lose_nothing(serve, own_postgres):
     url = own_postgres.new_database()
-    first, second = (each.ready() for each in [serve(wait=False, database_url=url, drain_seconds=1) for _ in range(2)])
+    first, second = (each.ready() for each in [serve(wait=False, database_url=url, drain_seconds=2) for _ in range(2)])
     first.upload(IMPORTED)
     eventually(lambda: second.metric("active_calibration") == 1)
     with Load(first, second) as load:

@@ -156,5 +156,5 @@ def test_a_graceful_stop_finishes_what_is_in_flight(serve, upstream):
             lambda: not any(each.status == "LISTEN" for each in psutil.Process(service.process.pid).net_connections())
         )
         release.set()
-    service.process.wait(30)
+    assert service.process.wait(30) == 0
     assert json.loads(service.cli("export").stdout)["id"] == held.result()["x_calibrant"]["decision_id"]

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import Counter
+from contextlib import suppress
 
 import requests
 
@@ -13,12 +14,14 @@ _MOST_EACH = 20_000
 
 
 class Load:
-    """Callers that go to the next replica when one refuses the connection, as a load balancer would."""
+    """Callers behind a load balancer: they use the replicas that were last seen ready, and pass one that refuses."""
 
     def __init__(self, *services, callers=8):
         self.ids, self.failures = [], Counter()
         self._services, self._done = services, threading.Event()
         self._threads = [threading.Thread(target=self._call, args=(at,)) for at in range(callers)]
+        self._threads.append(threading.Thread(target=self._probe))
+        self._ready = set(services)
 
     def __enter__(self):
         for thread in self._threads:
@@ -35,11 +38,17 @@ class Load:
         eventually(lambda: len(self.ids) >= goal)
         return self
 
+    def _probe(self):
+        while not self._done.wait(0.05):
+            self._ready = set(filter(_is_ready, self._services))
+
     def _call(self, turn):
         for step in range(_MOST_EACH):
             if self._done.wait(0.005):
                 return
             service = self._services[(turn + step) % len(self._services)]
+            if service not in self._ready:
+                continue
             try:
                 reply = service.ask(REQUEST)
                 self.ids.append(reply.json()["x_calibrant"]["decision_id"]) if reply.ok else self.failures.update(
@@ -48,6 +57,11 @@ class Load:
             except requests.RequestException as error:
                 if "refused" not in str(error):
                     self.failures[service.port] += 1
+
+
+def _is_ready(service):
+    with suppress(requests.RequestException):
+        return service.get("/readyz").ok
 
 
 def logged_ids(service):

@@ -35,7 +35,8 @@ _MOST_SHIFTED_ROUNDS = 20
 
 
 def run(port: int, *, drift: bool) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     _say("This demo runs the real service. Its tickets are synthetic, and its model is an overconfident toy.\n")
     with suppress(KeyboardInterrupt), _service(port) as (process, tour):
         tour.collect_and_recalibrate()

@@ -113,8 +113,7 @@ class _Matcher:
     def _attach(self, row: _Given, candidates: list[Logged]) -> None:
         candidates = [each for each in candidates if each.decision.audit or not self._audited_only]
         if (answer := _find_answer(row.question, candidates)) is None:
-            names = sorted({plain(served.name) for each in candidates for served, question in each.answers if question})
-            reason = f"the decision has no answer with options by that name; it has {names[:20]}"
+            reason = "the decision has no answer with options by that name; check `question`"
             place = "audit sample" if self._audited_only else "log"
             self.unmatched.append(
                 Unmatched(

@@ -2,11 +2,13 @@
 
 from typing import Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
+from calibrant.errors import Unavailable
 from calibrant.web.context import Worker
+from calibrant.web.schemas import Error
 
 router = APIRouter(tags=["operations"])
 
@@ -26,9 +28,11 @@ async def healthz() -> Health:
     return Health()
 
 
-@router.get("/readyz")
-async def readyz(worker: Worker) -> Readiness:
-    """Ready to serve decisions, which it is even while the database is down."""
+@router.get("/readyz", responses={503: {"model": Error, "description": "Draining before a stop"}})
+async def readyz(request: Request, worker: Worker) -> Readiness:
+    """Ready to serve decisions, which it is even while the database is down. 503 once it is draining."""
+    if request.state.server.lame_duck:
+        raise Unavailable("this replica is stopping; send decisions to another")
     runtime = worker.runtime
     active = runtime.active.now.activation.calibration_id
     return Readiness(calibration=active, database="up" if runtime.database_up else "down")

@@ -26,6 +26,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app_state["server"] = self.server_state  # So that /readyz can tell that a stop has begun.
         self._deadline = self.loop.call_later(_read_timeout(), self._too_slow)
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -35,7 +35,8 @@ def serve(settings: Settings) -> None:
                 TemporaryDirectory(prefix="calibrant-metrics-")
             )
         # Uvicorn raises the signal again after a graceful stop, and a thread hung on the database must not delay it.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: os._exit(0))
         uvicorn.run(
             f"{__name__}:worker",
             factory=True,
