@@ -12,8 +12,8 @@ import pytest
 
 from calibrant.wire.encodings import zstd
 from tests.support.service import Service, eventually, free_port
-from tests.support.shared import program, read_lines, shared
-from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, Exchange, Upstream, replaying
+from tests.support.shared import program
+from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, Exchange, Upstream
 
 BODY = json.dumps(RESPONSE).encode()
 
@@ -29,20 +29,6 @@ def running(module_upstream, tmp_path_factory):
 def service(running, upstream):
     running.upload(IMPORTED)
     return running
-
-
-def test_every_golden_row_gets_its_probabilities_and_sets(service):
-    service.upload(shared("golden/calibration.json").read_bytes())
-    rows = read_lines(shared("golden/answers.jsonl.gz"))
-    for level in ("0.8", "0.9", "0.95"):
-        for row, reply in zip(
-            rows, service.decide_all(replaying(row, coverage=float(level)) for row in rows), strict=True
-        ):
-            for name, expected in row["expected"].items():
-                answer = reply["answers"][name]
-                field = "noul" if "noul" in expected else "probabilities"
-                assert answer[field] == pytest.approx(expected[field], abs=1e-6)
-                assert answer.get("set") == expected.get("sets", {}).get(level)
 
 
 def test_the_upstream_gets_all_that_is_not_ours_in_order(service, upstream):

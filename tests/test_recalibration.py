@@ -12,6 +12,7 @@ from calibrant.settings import Storage
 from calibrant.stats.shift import last_rise
 from calibrant.store import calibrations, jobs
 from calibrant.store.schema import open_database
+from tests.support import helpdesk
 from tests.support.service import calibrant, eventually
 from tests.support.shared import shared_rows
 from tests.support.upstream import IMPORTED, labels_for, replaying
@@ -33,9 +34,23 @@ def xsid():
     return [row for row in shared_rows("minilm-xsid") if row["lang"] in ("de", "tr")]
 
 
-def test_from_an_empty_service_to_covered_traffic(serve, new_database, xsid, tmp_path):
+def made_up_tickets(_):
+    """The question to follow, earlier rows and later rows."""
+    return "team", helpdesk.tickets(1500, 5, ("de", "tr")), helpdesk.tickets(1200, 6, ("de", "tr"))
+
+
+def recorded_tickets(request):
+    first, later = [], []
+    for row in request.getfixturevalue("xsid"):
+        number = int(row["item"].split("-")[1])
+        (first if number % 8 < 5 else later).append(row)
+    return "intent", first, later
+
+
+@pytest.mark.parametrize("tickets", [made_up_tickets, recorded_tickets])
+def test_from_an_empty_service_to_covered_traffic(serve, new_database, tmp_path, request, tickets):
+    name, first, later = tickets(request)
     service, random = serve(database_url=new_database()), seeded()
-    first, later = ([row for row in xsid if (int(row["item"].split("-")[1]) % 8 < 5) == side] for side in (True, False))
     send(service, first)
     assert "review queue" in service.recalibrate()["reason"]
     service.label(labels_for([row for row in first if random.random() < 0.6]))
@@ -44,7 +59,7 @@ def test_from_an_empty_service_to_covered_traffic(serve, new_database, xsid, tmp
     eventually(lambda: service.metric("active_calibration") == job["calibration"])
     replies = send(service, later, coverage=0.9)
     covered = [
-        row["targets"]["intent"]["label"] in reply["answers"]["intent"]["set"]
+        row["targets"][name]["label"] in reply["answers"][name]["set"]
         for row, reply in zip(later, replies, strict=True)
     ]
     assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
@@ -55,10 +70,10 @@ def test_from_an_empty_service_to_covered_traffic(serve, new_database, xsid, tmp
 
     service.label(labels_for(later))
     german = [each for each, row in zip(covered, later, strict=True) if row["lang"] == "de"]
-    assert eventually(lambda: service.metric("observed_coverage", group="intent:de", level="0.9")) == pytest.approx(
+    assert eventually(lambda: service.metric("observed_coverage", group=f"{name}:de", level="0.9")) == pytest.approx(
         np.mean(german)
     )
-    assert 0 < service.metric("observed_ece", group="intent:de") < 0.15
+    assert 0 < service.metric("observed_ece", group=f"{name}:de") < 0.15
     assert not service.metric("drift_alarm")
     assert "The promise is holding" in service.get("/ui").text
 
