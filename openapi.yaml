@@ -1428,6 +1428,46 @@ components:
       - observed
       title: Band
       description: Answers whose stated probability lies from `low` up to `high`.
+    Baseline:
+      properties:
+        size:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Size
+        edges:
+          items:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: array
+          title: Edges
+          description: Where the confidence categories divide
+          default: []
+        counts:
+          additionalProperties:
+            additionalProperties:
+              type: integer
+              maximum: 1000000000000000.0
+              minimum: 0.0
+              ge: 1
+            type: object
+            minProperties: 1
+          propertyNames:
+            enum:
+            - confidence
+            - choice
+            - language
+            - model
+          type: object
+          title: Counts
+      additionalProperties: false
+      type: object
+      required:
+      - size
+      - counts
+      title: Baseline
+      description: 'What traffic looked like: counts by signal and category, from `size` independent answers.'
     Bucket:
       properties:
         trust:
@@ -1875,7 +1915,7 @@ components:
           type: array
           title: Groups
         reference:
-          $ref: '#/components/schemas/Reference'
+          $ref: '#/components/schemas/Baseline'
       additionalProperties: false
       type: object
       required:
@@ -2157,7 +2197,7 @@ components:
           title: Max Error
           description: By level, the least top probability that is automated
         reference:
-          $ref: '#/components/schemas/Reference'
+          $ref: '#/components/schemas/Baseline'
       additionalProperties: false
       type: object
       required:
@@ -2936,46 +2976,6 @@ components:
       - unmatched
       - random
       title: Receipt
-    Reference:
-      properties:
-        size:
-          type: integer
-          maximum: 1000000000000000.0
-          minimum: 0.0
-          title: Size
-        edges:
-          items:
-            type: number
-            maximum: 1.0
-            minimum: 0.0
-          type: array
-          title: Edges
-          description: Where the confidence categories divide
-          default: []
-        counts:
-          additionalProperties:
-            additionalProperties:
-              type: integer
-              maximum: 1000000000000000.0
-              minimum: 0.0
-              ge: 1
-            type: object
-            minProperties: 1
-          propertyNames:
-            enum:
-            - confidence
-            - choice
-            - language
-            - model
-          type: object
-          title: Counts
-      additionalProperties: false
-      type: object
-      required:
-      - size
-      - counts
-      title: Reference
-      description: 'What traffic looked like: counts by signal and category, from `size` independent answers.'
     Report:
       properties:
         overall:

@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 
-from calibrant.calibration.reference import summarise
+from calibrant.calibration.baseline import summarise
 from calibrant.monitoring.window import Window
-from calibrant.stats import evidence
+from calibrant.stats import betting
 from calibrant.stats.arrays import pick
 from calibrant.stats.conformal import scores
 from tests.support.shared import SHARED, shared_rows
@@ -37,7 +37,7 @@ def unchanged_stream_alarms(seed, answers=100_000, labelled=5000, fitted_on=400)
     random = seeded(seed)
     route = fitted(WORLD.answers(random, fitted_on)).route(WORLD.model, WORLD.question, "en")
     raw, _, gold = WORLD.draw(random, answers)
-    window = Window(reference=summarise(signals(WORLD.draw(random, fitted_on)[0]), fitted_on))
+    window = Window(baseline=summarise(signals(WORLD.draw(random, fitted_on)[0]), fitted_on))
     raw, gold, unlabelled = raw[:labelled], gold[:labelled], raw
     top = raw.argmax(axis=1)
     probabilities, belief = route.scaling(raw, top)
@@ -48,13 +48,13 @@ def unchanged_stream_alarms(seed, answers=100_000, labelled=5000, fitted_on=400)
         "without labels": bool(first_alarm(window, unlabelled, 100)),
         "coverage": bool(first_failure(missed, 0.1, 2)),
         "automated error": bool(first_failure(wrong, 0.1, 2)),
-        "ece": any(evidence.is_miscalibrated(confidence[:n], right[:n], 1) for n in range(50, labelled, 50)),
+        "ece": any(betting.is_miscalibrated(confidence[:n], right[:n], 1) for n in range(50, labelled, 50)),
     }
 
 
 def first_failure(failed, promised, tests, start=0, every=10):
     looks = range(start + every, len(failed) + 1, every)
-    return next((n - start for n in looks if evidence.fails_too_often(failed[:n], promised, tests)), None)
+    return next((n - start for n in looks if betting.fails_too_often(failed[:n], promised, tests)), None)
 
 
 def labels_to_notice(seed, before, groups):
@@ -64,10 +64,10 @@ def labels_to_notice(seed, before, groups):
 
 
 def answers_to_notice(seed, english, german, fitted_on):
-    """English answers give way to German ones. Without `fitted_on`, the first thousand are the reference."""
+    """English answers give way to German ones. Without `fitted_on`, the first thousand are the baseline."""
     random = seeded(seed)
     known, rest = np.split(random.permutation(english), [fitted_on or 0])
-    window = Window(reference=summarise(signals(known), fitted_on) if fitted_on else None)
+    window = Window(baseline=summarise(signals(known), fitted_on) if fitted_on else None)
     first_alarm(window, random.choice(rest, 3000), 3000)
     return first_alarm(window, random.permutation(german), 10) or np.inf
 
@@ -96,7 +96,7 @@ def main(streams=500):
         for fitted_on in (None, 400):
             delays = [answers_to_notice(seed, english, german, fitted_on) for seed in range(100)]
             print(
-                f"English to German, reference of {fitted_on or 1000}: median {np.median(delays)}, worst {max(delays)}"
+                f"English to German, baseline of {fitted_on or 1000}: median {np.median(delays)}, worst {max(delays)}"
             )
 
 

@@ -35,7 +35,7 @@ def trial(world, items, seed, copies=1, jitter=0.0):
     top = raw.argmax(axis=1)
     probabilities, belief = route.scaling(raw, top)
     coverage = {
-        level: (members(belief, world.question.levels, top, threshold) * true).sum(axis=1).mean()
+        level: (members(belief, world.question.ordered, top, threshold) * true).sum(axis=1).mean()
         for level, threshold in route.group.coverage.pairs
         if level in LEVELS
     }

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import uvicorn
 
-from calibrant.proxy.upstream import Upstream
-from calibrant.settings import Model
+from calibrant.settings import UpstreamSettings
+from calibrant.upstream.client import Upstream
 
 
 def main(kind, port, source):
     upstream, reply = (
-        (Upstream(Model(upstream=source)), b"") if kind == "forward" else (None, Path(source).read_bytes())
+        (Upstream(UpstreamSettings(upstream=source)), b"") if kind == "forward" else (None, Path(source).read_bytes())
     )
 
     async def app(scope, receive, send):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calibrant.calibration.apply import Case, calibrate
-from calibrant.calibration.lookup import Calibration, read_calibration
+from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.wire.jsontext import dumps
 from calibrant.wire.served import Asks
 from tests.support.upstream import QUESTIONS, RESPONSE
@@ -20,7 +20,7 @@ def run(answer, question=None, file=SAME, language="en", model="m", request=None
     question = question or {"type": answer["type"], "criteria": dict.fromkeys(answer.get("probabilities") or ())}
     response = {"model": model, "answers": {"q": copy.deepcopy(answer)}}
     case = Case({"questions": {"q": question}} | (request or {}), response, language, Asks(**asks), 10, {})
-    calibrate(file if isinstance(file, Calibration) else read_calibration(dumps(file)), [case])
+    calibrate(file if isinstance(file, Calibrator) else read_calibrator(dumps(file)), [case])
     return response["answers"]["q"], case.treatments["q"]
 
 
@@ -133,7 +133,7 @@ def test_an_imported_file_never_automates_or_predicts():
 
 def test_with_no_calibration_answers_pass_through():
     answer = choice(0.33, 0.66)
-    assert run(answer, file=Calibration()) == (answer, {"group": None, "scope": None, "note": "no_calibration"})
+    assert run(answer, file=Calibrator()) == (answer, {"group": None, "scope": None, "note": "no_calibration"})
 
 
 WORLD = World(width=6, signal=6, noise=1.5, lean=2)

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 from benchmarks import alarms
-from calibrant.calibration.lookup import read_calibration
-from calibrant.calibration.reference import summarise
+from calibrant.calibration.baseline import summarise
+from calibrant.calibration.lookup import read_calibrator
 from calibrant.fitting.fit import fit
 from calibrant.fitting.sample import collect
 from calibrant.monitoring.observed import observe
 from calibrant.monitoring.window import Window
-from calibrant.stats import evidence, shift
+from calibrant.stats import betting, shift
 from tests.support.service import eventually
 from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, labels_for, replaying
 from tests.support.worlds import World, seeded
@@ -35,11 +35,11 @@ def test_reading_often_is_safe_and_a_plain_test_would_not_be(monkeypatch):
         )
 
     assert ever() <= 0.01
-    monkeypatch.setattr(evidence, "log_stake", lambda steps, horizon: 0 * steps)
+    monkeypatch.setattr(betting, "log_stake", lambda steps, horizon: 0 * steps)
     assert ever() > 0.1
 
 
-def test_a_small_reference_is_not_taken_for_the_truth(monkeypatch):
+def test_a_small_baseline_is_not_taken_for_the_truth(monkeypatch):
     def ever():
         draws = [seeded(seed).integers(8, size=2060) for seed in range(60)]
         return np.mean([shift.has_shifted(each[60:], 2000, np.bincount(each[:60], minlength=8), 1) for each in draws])
@@ -70,7 +70,7 @@ def test_german_under_an_english_tag_alarms_within_500_answers(fitted_on):
 
 
 def test_alarms_clear_when_traffic_returns_and_odd_traffic_gives_numbers():
-    window = Window(reference=summarise({"confidence": [1.0] * 300, "choice": ["a"] * 300}, 300))
+    window = Window(baseline=summarise({"confidence": [1.0] * 300, "choice": ["a"] * 300}, 300))
 
     def after(confidence, option):
         window.observe({"confidence": [confidence] * 500, "choice": [option] * 500})
@@ -78,18 +78,18 @@ def test_alarms_clear_when_traffic_returns_and_odd_traffic_gives_numbers():
 
     assert (after(1.0, "a"), after(0.5, "new"), after(1.0, "a")) == ([0] * 4, [1] * 4, [0] * 4)
     failed = seeded().random(1500) < np.repeat([0.1, 0.3, 0.1], 500)
-    assert [evidence.fails_too_often(failed[:count], 0.1, 1) for count in (500, 1000, 1500)] == [False, True, False]
+    assert [betting.fails_too_often(failed[:count], 0.1, 1) for count in (500, 1000, 1500)] == [False, True, False]
 
 
 def test_miscalibration_alarms_even_when_its_signs_cancel():
     confidence = seeded().choice([0.5, 0.95], 1500)
     draws = seeded(1).random(1500)
-    assert not evidence.is_miscalibrated(confidence, 1.0 * (draws < confidence), 1)
-    assert evidence.is_miscalibrated(confidence, 1.0 * (draws < 0.725), 1)
+    assert not betting.is_miscalibrated(confidence, 1.0 * (draws < confidence), 1)
+    assert betting.is_miscalibrated(confidence, 1.0 * (draws < 0.725), 1)
 
 
 def test_nouls_under_an_imported_key_add_no_series_and_no_coverage():
-    choices, calibration = World().answers(seeded(), 200), read_calibration(json.dumps(IMPORTED).encode())
+    choices, calibration = World().answers(seeded(), 200), read_calibrator(json.dumps(IMPORTED).encode())
     alone, mixed = (
         observe(collect(each), calibration) for each in (choices, choices + World("noul", 2).answers(seeded(1), 200))
     )
@@ -97,7 +97,7 @@ def test_nouls_under_an_imported_key_add_no_series_and_no_coverage():
     assert (mixed[0].series, mixed[0]) == ("observed_coverage", alone[0])
 
 
-def test_an_imported_file_learns_its_reference_and_keeps_it_over_a_restart(serve):
+def test_an_imported_file_learns_its_baseline_and_keeps_it_over_a_restart(serve):
     service = serve()
     service.upload(IMPORTED)
     service.decide_all([REQUEST] * 1200)

@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from calibrant.calibration.apply import Case, calibrate
-from calibrant.calibration.lookup import read_calibration
+from calibrant.calibration.lookup import read_calibrator
 from calibrant.errors import CalibrantError
 from calibrant.feedback.labels import upload
 from calibrant.fitting.fit import fit
@@ -111,14 +111,14 @@ def test_requests(body, content_type, header):
     with suppress(CalibrantError):
         request = read_request(body, {"content-type": content_type, "calibrant-reference": header}, LIMITS)
         assert "coverage" not in request.fields
-        calibrated(read_calibration(dumps(IMPORTED)), request.fields, copy.deepcopy(RESPONSE))
+        calibrated(read_calibrator(dumps(IMPORTED)), request.fields, copy.deepcopy(RESPONSE))
 
 
 ROW = WORLD.rows(seeded(), 1)[0]
 ROW["targets"]["q"] |= {"dist": {"o000": 1, "o001": 2}, "loss": 2, "sources": {"a": "o000", "b": "o001"}}
 ROW["response"]["answers"]["q"]["x_activations"] = {"1": [0.5]}
 FITTED = json.loads(fit(collect(WORLD.answers(seeded(), 400))).file.to_bytes())
-CALIBRATIONS = [read_calibration(dumps(each)) for each in (IMPORTED, FITTED)]
+CALIBRATIONS = [read_calibrator(dumps(each)) for each in (IMPORTED, FITTED)]
 
 
 @given(
@@ -143,7 +143,7 @@ def test_upstream_replies(pair):
 )
 def test_calibration_files(content):
     with suppress(CalibrantError):
-        assert calibrated(read_calibration(content), ROW, copy.deepcopy(ROW["response"])).served
+        assert calibrated(read_calibrator(content), ROW, copy.deepcopy(ROW["response"])).served
 
 
 @given(encoded(mutated(ROW)) | st.binary())

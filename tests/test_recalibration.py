@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from calibrant.feedback.fairness import Stratum, Traits, objection
+from calibrant.feedback.randomness import Stratum, Traits, objection
 from calibrant.settings import Storage
 from calibrant.stats.shift import last_rise
 from calibrant.store import calibrations, jobs

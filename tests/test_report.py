@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.reports.html import as_html
 from calibrant.reports.report import Options, report
 from calibrant.wire.answers import Answer
@@ -104,7 +104,7 @@ def test_the_certainty_audit_finds_loss_that_expectation_misses():
     assert overall([]).certainty is None
     held_back = Served("q", "", [], 0, None, 0, None, None, automate=False)
     logged = [each._replace(served=held_back) for each in answers[:3]] + answers[3:]
-    assert overall(logged, lambda _: Calibration()).certainty.realised_loss == 1
+    assert overall(logged, lambda _: Calibrator()).certainty.realised_loss == 1
 
 
 def test_answer_keys_side_by_side():
@@ -134,7 +134,7 @@ def test_a_recall_threshold_is_chosen_on_one_half_and_tried_on_the_other():
 
 
 def test_pooling_calibrations_is_said():
-    calibrations = {0: Calibration(), 4: fitted(World().answers(seeded(), 200))}
+    calibrations = {0: Calibrator(), 4: fitted(World().answers(seeded(), 200))}
     answers = [each._replace(calibration=4 * (at % 2)) for at, each in enumerate(World().answers(seeded(1), 100))]
     found = report(answers, Options(), calibrations.get)
     assert (found.overall.mixed_calibrations, found.overall.calibrations, found.overall.sets[0].n) == (

@@ -61,7 +61,7 @@ class Storage(_Environment):
         return f"sqlite:///{self.data_dir.resolve() / 'calibrant.db'}"
 
 
-class Model(Limits):
+class UpstreamSettings(Limits):
     """How to reach the decision model."""
 
     upstream: Annotated[str, AfterValidator(_base_url)]
@@ -69,7 +69,7 @@ class Model(Limits):
     upstream_timeout: float = Field(default=120, gt=0, le=86_400)
 
 
-class Settings(Model, Storage):
+class Settings(UpstreamSettings, Storage):
     """All that the service needs."""
 
     host: str = "127.0.0.1"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.calibration.lookup import read_calibration
+from calibrant.calibration.lookup import read_calibrator
 from calibrant.fitting.fit import fit
 from calibrant.fitting.sample import collect
 from calibrant.stats.arrays import softmax
@@ -85,7 +85,7 @@ def seeded(seed=0):
 
 def fitted(answers, **options):
     """Through the file's bytes, as a service would get it."""
-    return read_calibration(fit(collect(answers), **options).file.to_bytes())
+    return read_calibrator(fit(collect(answers), **options).file.to_bytes())
 
 
 def write_rows(path, rows):

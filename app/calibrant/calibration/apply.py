@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrant.calibration.groups import Route
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.calibration.trust import Embedding, Prediction, Sources, predict, text_for
 from calibrant.stats.arrays import Floats
 from calibrant.stats.conformal import plausibility
@@ -58,7 +58,7 @@ class _Pending(NamedTuple):
 _UNUSABLE = Served("", None, [], 0, None, 0, None, "not_calibratable")
 
 
-def texts_to_embed(calibration: Calibration, request: Json, asks: Asks, embedder: str) -> dict[str, str]:
+def texts_to_embed(calibration: Calibrator, request: Json, asks: Asks, embedder: str) -> dict[str, str]:
     """By question name, the texts whose embeddings `calibrate` can use."""
     if not asks.trust or embedder not in calibration.embedders:
         return {}
@@ -66,7 +66,7 @@ def texts_to_embed(calibration: Calibration, request: Json, asks: Asks, embedder
     return {name: text_for(request.get("state"), question) for name, question in questions.items() if question}
 
 
-def calibrate(calibration: Calibration, cases: Sequence[Case], *, keep_activations: bool = False) -> None:
+def calibrate(calibration: Calibrator, cases: Sequence[Case], *, keep_activations: bool = False) -> None:
     alike: dict[tuple[Route, str, int, int], list[_Pending]] = {}
     for case in cases:
         request, asked = case.request, _asked(case.request)
@@ -79,7 +79,7 @@ def calibrate(calibration: Calibration, cases: Sequence[Case], *, keep_activatio
                 question = answer.question
                 case.questions.append(question)
                 kept = read_activations(layers) if layers and (keep_activations or case.asks.trust) else None
-                kind = calibration.route(model, question, case.language), model, len(answer.raw), question.levels
+                kind = calibration.route(model, question, case.language), model, len(answer.raw), question.ordered
                 alike.setdefault(kind, []).append(_Pending(case, name, body, answer, kept))
             else:
                 case.served[name] = _UNUSABLE._replace(name=name, verbatim=body)
@@ -90,7 +90,7 @@ def calibrate(calibration: Calibration, cases: Sequence[Case], *, keep_activatio
 
 
 def _serve(
-    calibration: Calibration, route: Route, model: str, levels: int, pending: list[_Pending], keep_activations: bool
+    calibration: Calibrator, route: Route, model: str, levels: int, pending: list[_Pending], keep_activations: bool
 ) -> None:
     scaling, group, route_note = route
     scaled = belief = np.array([each.answer.raw for each in pending], np.float64)
@@ -138,9 +138,7 @@ def _serve(
         )
 
 
-def _predictions(
-    calibration: Calibration, model: str, scaled: Floats, pending: list[_Pending]
-) -> dict[int, Prediction]:
+def _predictions(calibration: Calibrator, model: str, scaled: Floats, pending: list[_Pending]) -> dict[int, Prediction]:
     wanted = {
         at: Sources(each.case.state_length, each.case.embeddings.get(each.name), each.activations)
         for at, each in enumerate(pending)

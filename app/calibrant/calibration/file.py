@@ -71,7 +71,9 @@ Falling = Annotated[Thresholds, AfterValidator(_ordered(-1, "rises with the leve
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, frozen=True, validate_by_name=True, serialize_by_alias=True
+    )
 
 
 class ScalingSpec(_Part):
@@ -103,7 +105,7 @@ class ScalingSpec(_Part):
 _Counts = Annotated[dict[Text, Annotated[Count, Field(ge=1)]], Field(min_length=1)]
 
 
-class Reference(_Part):
+class Baseline(_Part):
     """What traffic looked like: counts by signal and category, from `size` independent answers."""
 
     size: Count = Field(ge=1)
@@ -121,7 +123,7 @@ class GroupSpec(_Part):
     scaling: ScalingSpec
     coverage: Falling = Field(description="By level, the least plausibility that is in the set")
     max_error: Falling = Field(description="By level, the least top probability that is automated")
-    reference: Reference
+    baseline: Baseline = Field(alias="reference")
 
 
 class ProbeSpec(_Part):
@@ -147,7 +149,7 @@ class FittedSpec(_Part):
     decision_grade: Share
     models: dict[Text, ModelSpec]
     groups: list[GroupSpec]
-    reference: Reference
+    baseline: Baseline = Field(alias="reference")
 
     @model_validator(mode="before")
     @classmethod

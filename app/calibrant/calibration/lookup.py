@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from calibrant.calibration.file import CalibrationFile, FittedSpec, Reference, read_file
+from calibrant.calibration.file import Baseline, CalibrationFile, FittedSpec, read_file
 from calibrant.calibration.groups import Group, Levels, Route, scaling_from
 from calibrant.calibration.trust import Probe
 from calibrant.stats.conformal import labels_needed
@@ -16,12 +16,12 @@ ALL_TRAFFIC = "all"
 _ROUNDING = 5e-7
 
 
-class Calibration:
+class Calibrator:
     """No calibration: every answer passes through. The two kinds of file build on it."""
 
     def __init__(self) -> None:
         self.groups: dict[str, Group] = {}
-        self.references: dict[str, Reference] = {}
+        self.baselines: dict[str, Baseline] = {}
         self.probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
         self.decision_grade: float | None = None
@@ -41,7 +41,7 @@ class Calibration:
         return Route(note="no_calibration")
 
 
-class Imported(Calibration):
+class Imported(Calibrator):
     """A JevOss file, applied as JevAlt would."""
 
     def __init__(self, file: CalibrationFile) -> None:
@@ -74,7 +74,7 @@ class Imported(Calibration):
         )
 
 
-class Fitted(Calibration):
+class Fitted(Calibrator):
     """A file that `fit` wrote. It promises only for the models, questions and languages that it saw."""
 
     def __init__(self, spec: FittedSpec) -> None:
@@ -83,7 +83,7 @@ class Fitted(Calibration):
         for each in spec.groups:
             automates = Levels(None if each.scope == "pooled" else each.max_error)
             group = self.groups[each.name] = Group(each.name, each.scope, Levels(each.coverage), automates)
-            self.references[each.name] = each.reference
+            self.baselines[each.name] = each.baseline
             found = Route(scaling_from(each.scaling), group), each.scaling.width
             for question, languages in each.serves.items():
                 self._served.setdefault((each.model, question), {}).update(dict.fromkeys(languages, found))
@@ -91,7 +91,7 @@ class Fitted(Calibration):
             model: {kind: scaling_from(each) for kind, each in known.fallbacks.items() if each.width is None}
             for model, known in spec.models.items()
         }
-        self.references[ALL_TRAFFIC] = spec.reference
+        self.baselines[ALL_TRAFFIC] = spec.baseline
         self.probes = {model: [Probe(each) for each in known.probes] for model, known in spec.models.items()}
         self.models = set(spec.models)
         self.decision_grade = spec.decision_grade
@@ -112,9 +112,9 @@ def new_questions(kind: str, width: int) -> str:
     return f"{kind}/{width}"
 
 
-def calibration_from(file: CalibrationFile) -> Calibration:
+def calibrator_from(file: CalibrationFile) -> Calibrator:
     return Fitted(file.calibrant) if file.calibrant else Imported(file)
 
 
-def read_calibration(content: bytes | None) -> Calibration:
-    return Calibration() if content is None else calibration_from(read_file(content))
+def read_calibrator(content: bytes | None) -> Calibrator:
+    return Calibrator() if content is None else calibrator_from(read_file(content))

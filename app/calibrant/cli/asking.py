@@ -14,9 +14,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from calibrant.errors import BadUpstream, CalibrantError
-from calibrant.proxy.connection import Reply
-from calibrant.proxy.upstream import DECISIONS_PATH, Upstream, read_reply
-from calibrant.settings import Model, load
+from calibrant.settings import UpstreamSettings, load
+from calibrant.upstream.client import DECISIONS_PATH, Upstream, read_reply
+from calibrant.upstream.connection import Reply
 from calibrant.wire.jsontext import Json, dumps, loads
 from calibrant.wire.rows import Row, read_rows
 
@@ -48,7 +48,10 @@ class Asking:
 
 def with_answers(path: Path, asking: Asking) -> Iterator[Row]:
     """The rows, each with a response. All are checked before the first is asked."""
-    model, console = load(Model, upstream=asking.upstream), Console(stderr=True, markup=False, highlight=False)
+    model, console = (
+        load(UpstreamSettings, upstream=asking.upstream),
+        Console(stderr=True, markup=False, highlight=False),
+    )
     needed = set()
     for row in read_rows(path):
         row.check_labels()
@@ -95,7 +98,7 @@ class _Kept:
 
 
 class _Asker:
-    def __init__(self, model: Model, kept: _Kept, progress: Progress) -> None:
+    def __init__(self, model: UpstreamSettings, kept: _Kept, progress: Progress) -> None:
         self._upstream, self._kept, self._progress = Upstream(model), kept, progress
         self._paused_until = 0.0
         self._failure: CalibrantError | None = None

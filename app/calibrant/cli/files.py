@@ -91,7 +91,7 @@ def apply(
 ) -> None:
     """Print each row with its response calibrated, as the service would."""
     from calibrant.calibration.apply import Case, calibrate, texts_to_embed
-    from calibrant.calibration.lookup import read_calibration
+    from calibrant.calibration.lookup import read_calibrator
     from calibrant.calibration.trust import embed_all
     from calibrant.embedding import load_embedder
     from calibrant.wire.jsontext import dumps
@@ -100,7 +100,7 @@ def apply(
     from calibrant.wire.served import Asks
 
     with Invalid.naming(file):
-        calibration = read_calibration(file.read_bytes())
+        calibration = read_calibrator(file.read_bytes())
     asks, encoder = Asks(coverage, max_error, trust), load_embedder(embedder)
     for name in calibration.embedders - {encoder.name if encoder else None} if trust else ():
         _say(f"trust uses simpler features, since the calibration wants --embedder {name}")

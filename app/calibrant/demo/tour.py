@@ -24,8 +24,8 @@ import uvicorn
 from calibrant.demo import toy
 from calibrant.demo.tickets import QUESTIONS, Ticket, ticket
 from calibrant.errors import Unavailable
-from calibrant.proxy.upstream import DECISIONS_PATH
 from calibrant.settings import ENV_PREFIX
+from calibrant.upstream.client import DECISIONS_PATH
 from calibrant.web.auth import new_session
 from calibrant.wire.jsontext import Json, dumps, loads
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH
+from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
 from calibrant.wire.answers import as_body
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import Question, read_question
@@ -37,7 +37,7 @@ def answer(state: str, question: Question) -> Json:
     weights = [math.exp(logit - max(logits)) for logit in logits]
     rounded = [round(weight / sum(weights), 2) for weight in weights]
     body = as_body(question, rounded, logits.index(max(logits)))
-    if question.levels:
+    if question.ordered:
         body["legend"] = dict(zip(question.options, question.descriptions, strict=True))
     return body
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.feedback.traffic import Traffic
 from calibrant.reports.comparison import Comparison
 from calibrant.reports.evaluation import LEVELS, Evaluation, by_group
 from calibrant.stats.arrays import Bools, first_of_each
-from calibrant.stats.evidence import SMALLEST_GAP
+from calibrant.stats.betting import SMALLEST_GAP
 
 _RISK = 0.002
 
@@ -22,8 +22,8 @@ class Judgement(NamedTuple):
 
 def judge(
     traffic: Traffic,
-    active: Calibration,
-    candidate: Calibration,
+    active: Calibrator,
+    candidate: Calibrator,
     unseen: Evaluation,
     trial: Evaluation | None,
     comparison: Comparison | None,

@@ -7,13 +7,13 @@ from itertools import compress
 
 import numpy as np
 
-from calibrant.calibration.lookup import calibration_from
+from calibrant.calibration.lookup import calibrator_from
 from calibrant.embedding import load_embedder
 from calibrant.errors import CalibrantError, Invalid
 from calibrant.feedback.changes import since_last_change
-from calibrant.feedback.fairness import objection, strata_of
 from calibrant.feedback.jobs import Recalibration
 from calibrant.feedback.judging import judge
+from calibrant.feedback.randomness import objection, strata_of
 from calibrant.feedback.traffic import recent_traffic
 from calibrant.fitting.fit import fit
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
@@ -76,7 +76,7 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
         ).file
     except Invalid as error:
         raise Declined(str(error)) from None
-    candidate = calibration_from(file)
+    candidate = calibrator_from(file)
     if found := objection(strata_of(database, sample, rows, labels.taken, candidate)):
         raise Declined(
             f"the labels called random are not: {found}. Label the rest of those tickets too, or send them again with "
@@ -117,7 +117,7 @@ def _trial(sample: Sample, later: Bools, request: Recalibration) -> Evaluation |
     if not later.any():
         return None
     try:
-        earlier = calibration_from(fit(sample.take(~later), allow_reorder=request.allow_reorder).file)
+        earlier = calibrator_from(fit(sample.take(~later), allow_reorder=request.allow_reorder).file)
     except Invalid:
         return None
     return evaluate(sample.take(later), lambda _: earlier)

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from calibrant.calibration.groups import Group
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where, thinned
 from calibrant.wire.jsontext import plain
@@ -43,12 +43,12 @@ class Traffic(NamedTuple):
     answering: set[str]
     demands: Counter[Demand]
 
-    def models_to_fit(self, active: Calibration) -> set[str]:
+    def models_to_fit(self, active: Calibrator) -> set[str]:
         """Those now answering, and any that the active calibration served lately, which may only be pausing."""
         served = {each.model for each in self.demands if active.route(each.model, each.question, each.language).group}
         return self.answering | (served & active.models)
 
-    def promise_lost(self, old: Calibration, new: Calibration, false: Collection[str] = ()) -> Promise | None:
+    def promise_lost(self, old: Calibrator, new: Calibrator, false: Collection[str] = ()) -> Promise | None:
         """A promise that this traffic gets from `old` and not from `new`, apart from `old`'s `false` groups."""
         lost: Counter[Promise] = Counter()
         totals: Counter[str] = Counter()

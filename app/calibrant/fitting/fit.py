@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibrant.calibration.baseline import summarise
 from calibrant.calibration.file import FORMAT, CalibrationFile, FittedSpec, ModelSpec, ScalingSpec
-from calibrant.calibration.reference import summarise
 from calibrant.calibration.trust import DECISION_GRADE, Embedder
 from calibrant.errors import Invalid
-from calibrant.fitting.grouping import FEWEST_ITEMS, plan_groups
+from calibrant.fitting.grouping import ITEMS_FOR_FIT, plan_groups
 from calibrant.fitting.jevoss import fit_jevoss
 from calibrant.fitting.promises import FittedGroup, fit_group
 from calibrant.fitting.sample import Sample
@@ -41,7 +41,7 @@ def fit(
     if not plans:
         raise Invalid.at(
             (),
-            f"{sample.items} labelled items are too few: a fit needs {FEWEST_ITEMS} from one model, "
+            f"{sample.items} labelled items are too few: a fit needs {ITEMS_FOR_FIT} from one model, "
             "and 50 for each question that is to have thresholds of its own; label more",
         )
     groups = [fit_group(plan, sample.take(plan.at), allow_reorder=allow_reorder) for plan in plans]
@@ -55,7 +55,7 @@ def fit(
         probes, trust[model] = fit_probes(sample.take(at[first]), features, errors, decision_grade, embedder)
         models[model] = ModelSpec(fallbacks=_fallbacks(sample.take(np.sort(at))), probes=probes)
     rows = sample.take(first_of_each(sample.row))
-    reference = summarise(
+    baseline = summarise(
         {
             "language": [sample.languages[at] for at in rows.language.tolist()],
             "model": [sample.models[at] for at in rows.model.tolist()],
@@ -63,7 +63,7 @@ def fit(
         rows.items,
     )
     specs = [group.spec for group in groups]
-    spec = FittedSpec(format=FORMAT, decision_grade=decision_grade, models=models, groups=specs, reference=reference)
+    spec = FittedSpec(format=FORMAT, decision_grade=decision_grade, models=models, groups=specs, baseline=baseline)
     file = fit_jevoss(sample).model_copy(update={"calibrant": spec})
     return Fit(file, groups, trust, len(sample) - sum(spec.labels for spec in specs))
 

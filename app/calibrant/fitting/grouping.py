@@ -16,7 +16,7 @@ from calibrant.wire.questions import TYPES
 ITEMS_FOR_LANGUAGE = 150
 ITEMS_FOR_QUESTION = 50
 ITEMS_FOR_POOL = 50
-FEWEST_ITEMS = 10
+ITEMS_FOR_FIT = 10
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class _Planner:
                 else:
                     rest.append(at)
             pooled = _joined(rest)
-        if self._items(pooled) >= FEWEST_ITEMS:
+        if self._items(pooled) >= ITEMS_FOR_FIT:
             yield self._plan("default", "pooled", pooled, new=new)
 
     def _plan(self, name: str, scope: FittedScope, at: Ints, *, new: bool = False) -> Plan:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from calibrant.calibration.file import GroupSpec, Reference
-from calibrant.calibration.reference import summarise
+from calibrant.calibration.baseline import summarise
+from calibrant.calibration.file import Baseline, GroupSpec
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
 from calibrant.fitting.sample import Sample
 from calibrant.fitting.scaling import CrossFit, choose_scaling, folds_of, spec_of
@@ -88,7 +88,7 @@ def fit_group(plan: Plan, sample: Sample, *, allow_reorder: bool) -> FittedGroup
         scaling=spec_of(choice.fit.final),
         coverage={str(level): threshold for level, threshold in coverage.items()},
         max_error={str(level): cut for level, cut in cuts.items()},
-        reference=_reference(sample),
+        baseline=_baseline(sample),
     )
     automated = {level: float((held.confidence >= cuts[level]).mean()) for level in SHOWN_ERRORS if level in cuts}
     sets = _sets(
@@ -137,7 +137,7 @@ def _sets(sample: Sample, fit: CrossFit, thresholds: dict[float, float], scores:
     return found
 
 
-def _reference(sample: Sample) -> Reference:
+def _baseline(sample: Sample) -> Baseline:
     """From one answer a row, as the monitor samples live traffic."""
     drawn = sample.take(first_of_each(sample.row))
     options = [sample.questions[at].options for at in drawn.question.tolist()]

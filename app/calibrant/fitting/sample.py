@@ -183,7 +183,7 @@ def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Sample
         "language": [languages[name] for name in sorted(languages)],
     }
     table |= {column: np.argsort(codes)[table[column]] for column, codes in first_seen.items()}
-    shapes = np.array([(len(each[1].options), each[1].levels) for each in ranked], np.int64).reshape(-1, 2)
+    shapes = np.array([(len(each[1].options), each[1].ordered) for each in ranked], np.int64).reshape(-1, 2)
     asked, names = [each[1] for each in ranked], [each[2] for each in ranked]
     return Sample(asked, names, sorted(models), sorted(languages), shapes, table, np.frombuffer(cells), details)
 

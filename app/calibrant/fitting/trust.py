@@ -22,7 +22,7 @@ BUCKETS: dict[Literal["high", "moderately_high", "medium"], float] = {
     "moderately_high": 0.8,
     "medium": 0.5,
 }
-FEWEST_ITEMS = 100
+ITEMS_FOR_PROBE = 100
 MOST_ANSWERS = 20_000
 _FOLDS = 5
 _MANY_QUESTIONS = 25
@@ -48,13 +48,13 @@ def fit_probes(
     sample: Sample, basic: Floats, errors: Floats, grade: float, embedder: Embedder | None
 ) -> tuple[list[ProbeSpec], list[Trial]]:
     """Predictors, best first, for one model's answers, given their held-out `basic` (n, f) and `errors` (n,)."""
-    if sample.items < FEWEST_ITEMS:
+    if sample.items < ITEMS_FOR_PROBE:
         return [], []
     units = _units(sample)
     specs: list[ProbeSpec] = []
     trials, simpler = [], np.empty(len(sample))
     for features, at, sources in _feature_sets(sample, embedder):
-        if len(np.unique(sample.item[at])) < FEWEST_ITEMS or len(np.unique(units[at])) < 2 * _FOLDS:
+        if len(np.unique(sample.item[at])) < ITEMS_FOR_PROBE or len(np.unique(units[at])) < 2 * _FOLDS:
             continue
         problem = _Problem(basic[at], sources, errors[at], dense(units[at]))
         predicted = problem.held_out()

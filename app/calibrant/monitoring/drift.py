@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from calibrant.calibration.lookup import ALL_TRAFFIC, Calibration
-from calibrant.calibration.reference import Signal
+from calibrant.calibration.baseline import Signal
+from calibrant.calibration.lookup import ALL_TRAFFIC, Calibrator
 from calibrant.monitoring.readings import Reading, to_json
 from calibrant.monitoring.window import Window
 from calibrant.store import decisions, watches
@@ -24,7 +24,7 @@ _MOST_IN_A_STEP = 4000
 _SIGNALS = 3
 
 
-def step(database: Database, activation: Activation, calibration: Calibration, shown: list[Reading]) -> None:
+def step(database: Database, activation: Activation, calibration: Calibrator, shown: list[Reading]) -> None:
     """`shown` are the readings so far, for the history of drift."""
     position = watches.load(database, [POSITION]).get(POSITION)
     new = Where(after=position.state if position else None, until=time.time() - _SETTLED_SECONDS)
@@ -42,7 +42,7 @@ def step(database: Database, activation: Activation, calibration: Calibration, s
         if watch and watch.activation_id == activation.id:
             window = Window.model_validate_json(watch.state)
         else:
-            window = Window(reference=calibration.references.get(name))
+            window = Window(baseline=calibration.baselines.get(name))
         window.observe(signals)
         readings = window.readings(name, _SIGNALS * (len(calibration.groups) + 1))
         shown = [each for each in shown if each.group != name or each.detail not in signals] + readings

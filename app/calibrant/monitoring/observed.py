@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrant.calibration.groups import Group
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.fitting.sample import Sample, collect
 from calibrant.monitoring.readings import Reading, to_json
 from calibrant.reports.certainty import certainty
 from calibrant.reports.evaluation import USUAL_LEVEL, Evaluation, by_group, evaluate
-from calibrant.stats import evidence
+from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, Ints, first_of_each
 from calibrant.stats.metrics import ece
 from calibrant.store import calibrations, labels, watches
@@ -40,7 +40,7 @@ def refresh(database: Database, activation: Activation) -> None:
     watches.save(database, Watch(LABELS, activation.id, to_json(found), str(version)))
 
 
-def observe(sample: Sample, calibration: Calibration) -> list[Reading]:
+def observe(sample: Sample, calibration: Calibrator) -> list[Reading]:
     """`sample` holds random labels, oldest first."""
     evaluation = evaluate(sample.take(sample.gold != CONTESTED), lambda _: calibration)
     return [
@@ -52,7 +52,7 @@ def observe(sample: Sample, calibration: Calibration) -> list[Reading]:
 
 
 def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
-    name, losses, kept = group.name, part.served.losses, slice(-evidence.LABELS_KEPT, None)
+    name, losses, kept = group.name, part.served.losses, slice(-betting.LABELS_KEPT, None)
     served = [detail.served for detail in part.sample.details]
     usual = (group.coverage.at_least(USUAL_LEVEL) or (0.0,))[0]
     asked = np.array([(each and each.coverage) or usual for each in served])
@@ -79,7 +79,7 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
     for signal, each in promises.items():
         alarms = []
         for level, allowed, at, failed in each:
-            alarms.append(evidence.fails_too_often(failed[independent(at)], allowed, tests))
+            alarms.append(betting.fails_too_often(failed[independent(at)], allowed, tests))
             rate = failed[at][kept].mean()
             if len(at) >= _FEWEST_SHOWN and signal == "coverage":
                 yield Reading("observed_coverage", name, str(level), float(1 - rate))
@@ -89,7 +89,7 @@ def _readings(group: Group, part: Evaluation, groups: int) -> Iterator[Reading]:
             yield Reading("drift_alarm", name, signal, any(alarms))
     once = independent(np.arange(len(part)))
     yield Reading(
-        "drift_alarm", name, "ece", evidence.is_miscalibrated(losses.confidence[once], losses.proved[once], groups)
+        "drift_alarm", name, "ece", betting.is_miscalibrated(losses.confidence[once], losses.proved[once], groups)
     )
     yield Reading("observed_ece", name, "", ece(losses.confidence[kept], losses.proved[kept]))
     yield Reading("observed_labels", name, "", len(losses.proved[kept]))

@@ -21,7 +21,7 @@ Series: TypeAlias = Literal[
 
 # Each series' help text, and the name of its second label.
 _SERIES: dict[Series, tuple[str, str | None]] = {
-    "drift_score": ("Total variation distance of the last 500 answers from the reference", "signal"),
+    "drift_score": ("Total variation distance of the last 500 answers from the baseline", "signal"),
     "drift_alarm": ("1 while the evidence says that a change is real and matters", "signal"),
     "observed_coverage": ("The share of sets that held the truth, from recent random labels", "level"),
     "observed_ece": ("Expected calibration error, from recent random labels", None),

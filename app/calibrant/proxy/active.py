@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from calibrant.calibration.lookup import Calibration, read_calibration
+from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.errors import Invalid
 from calibrant.store import calibrations
 from calibrant.store.calibrations import NEVER_ACTIVATED, Activation
@@ -17,7 +17,7 @@ from calibrant.wire.jsontext import dumps, loads
 
 class InForce(NamedTuple):
     activation: Activation
-    calibration: Calibration
+    calibration: Calibrator
 
 
 class ActiveCalibration:
@@ -27,7 +27,7 @@ class ActiveCalibration:
     """
 
     def __init__(self, database: Database, data_dir: Path, embedder: str | None) -> None:
-        self.now = InForce(NEVER_ACTIVATED, Calibration())
+        self.now = InForce(NEVER_ACTIVATED, Calibrator())
         self._database, self._copy, self._embedder = database, data_dir / "last-active", embedder
         self._lock = Lock()
         self._loaded = False
@@ -58,7 +58,7 @@ class ActiveCalibration:
         return False
 
     def _install(self, activation: Activation, content: bytes) -> None:
-        self.now = InForce(activation, read_calibration(content or None))
+        self.now = InForce(activation, read_calibrator(content or None))
         if content:
             log.info("calibration %d is active", activation.calibration_id)
         for name in self.now.calibration.embedders - {self._embedder}:

@@ -12,12 +12,12 @@ from calibrant.calibration.trust import Embedding, embed_all
 from calibrant.embedding import OnnxEmbedder
 from calibrant.errors import BadUpstream, UpstreamTimeout
 from calibrant.proxy.active import ActiveCalibration
-from calibrant.proxy.connection import Reply, Unreadable
-from calibrant.proxy.upstream import Upstream, read_reply
 from calibrant.settings import Settings
 from calibrant.store.log import DecisionLog
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.telemetry import Metrics
+from calibrant.upstream.client import Upstream, read_reply
+from calibrant.upstream.connection import Reply, Unreadable
 from calibrant.wire.jsontext import dumps
 from calibrant.wire.request import DecisionRequest, language_of, state_length
 from calibrant.wire.served import Note

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.calibration.groups import Group, Route
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.calibration.trust import Sources, predict
 from calibrant.fitting.sample import Block, Outputs, Sample
 from calibrant.stats import conformal
@@ -22,7 +22,7 @@ ERROR_LEVELS = (0.01, 0.02, 0.05, 0.1, 0.2)
 TEMPERATURES = (0.5, 1.0, 2.0, 4.0)
 NO_GROUP = -1
 
-CalibrationById = Callable[[int], Calibration]
+CalibratorById = Callable[[int], Calibrator]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Evaluation:
         return replace(self, **taken)
 
 
-def evaluate(sample: Sample, calibration_of: CalibrationById) -> Evaluation:
+def evaluate(sample: Sample, calibration_of: CalibratorById) -> Evaluation:
     """`calibration_of` is given the id of the calibration that served an answer, or 0."""
     count = len(sample)
     routes, codes = _routes(sample, calibration_of)
@@ -127,9 +127,9 @@ def by_group(evaluation: Evaluation) -> Iterator[tuple[Group, Evaluation]]:
             yield evaluation.groups[code], evaluation.take(at)
 
 
-def _routes(sample: Sample, calibration_of: CalibrationById) -> tuple[list[tuple[Calibration, str, Route]], Ints]:
+def _routes(sample: Sample, calibration_of: CalibratorById) -> tuple[list[tuple[Calibrator, str, Route]], Ints]:
     """The distinct ways in which answers are treated, and each answer's position among them."""
-    known: dict[tuple[Calibration, str, Route], int] = {}
+    known: dict[tuple[Calibrator, str, Route], int] = {}
     codes = np.zeros(len(sample), np.int64)
     for at in positions_by(sample.calibration, sample.model, sample.question, sample.language):
         first = at[0]
@@ -154,7 +154,7 @@ def _put_promises(found: Evaluation, block: Block, outputs: Outputs, group: Grou
             )
 
 
-def _put_trust(found: Evaluation, block: Block, outputs: Outputs, calibration: Calibration, model: str) -> None:
+def _put_trust(found: Evaluation, block: Block, outputs: Outputs, calibration: Calibrator, model: str) -> None:
     """What was served where the log has it, since a text embedding cannot be had again; else what would be."""
     if not (probes := calibration.probes.get(model)):
         return

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.reports.evaluation import CalibrationById, Evaluation, evaluate
+from calibrant.reports.evaluation import CalibratorById, Evaluation, evaluate
 from calibrant.reports.figures import AnswerKeys, Confidence, KeyFigures
 from calibrant.reports.reliability import metrics
 from calibrant.stats.arrays import Bools, Floats, Ints
@@ -23,7 +23,7 @@ class Keys(NamedTuple):
     unanimous: Bools
 
     @classmethod
-    def of(cls, evaluation: Evaluation, calibration_of: CalibrationById) -> Self | None:
+    def of(cls, evaluation: Evaluation, calibration_of: CalibratorById) -> Self | None:
         """None unless there are several sources."""
         sample = evaluation.sample
         votes = [detail.sources or {} for detail in sample.details]

@@ -6,11 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from calibrant.calibration.lookup import Calibration, read_calibration
+from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.fitting.sample import collect
 from calibrant.reports import promises
 from calibrant.reports.certainty import BAND, certainty
-from calibrant.reports.evaluation import CalibrationById, Evaluation, evaluate
+from calibrant.reports.evaluation import CalibratorById, Evaluation, evaluate
 from calibrant.reports.figures import GroupSection, Report, Section
 from calibrant.reports.keys import Keys
 from calibrant.reports.reliability import measures, metrics, yardsticks
@@ -39,9 +39,9 @@ def report_on_log(database: Database, selection: Selection, options: Options) ->
     return report(labelled_answers(database, selection), options, cache(partial(calibrations.load, database)))
 
 
-def report(answers: Iterable[LabelledAnswer], options: Options, served_by: CalibrationById | None = None) -> Report:
+def report(answers: Iterable[LabelledAnswer], options: Options, served_by: CalibratorById | None = None) -> Report:
     if options.calibration is not None or served_by is None:
-        given = read_calibration(options.calibration)
+        given = read_calibrator(options.calibration)
         answers, served_by = (
             (each._replace(calibration=None, served=None) for each in answers) if options.calibration else answers,
             lambda _: given,
@@ -67,7 +67,7 @@ def report(answers: Iterable[LabelledAnswer], options: Options, served_by: Calib
 
 
 class _Builder:
-    def __init__(self, evaluation: Evaluation, served_by: CalibrationById, options: Options) -> None:
+    def __init__(self, evaluation: Evaluation, served_by: CalibratorById, options: Options) -> None:
         self.evaluation, self._served_by, self._options = evaluation, served_by, options
         self._keys = Keys.of(evaluation, served_by)
 
@@ -93,7 +93,7 @@ class _Builder:
         nouls = bool(len(part) and part.is_noul.all())
         ids = np.unique(part.sample.calibration).tolist()
         used = [self._served_by(each) for each in ids]
-        calibrated = any(type(each) is not Calibration for each in used)
+        calibrated = any(type(each) is not Calibrator for each in used)
         grades = {each.decision_grade for each in used} - {None}
         return Section(
             **dict(measures(part.served, part.sample.item, nouls=nouls)),

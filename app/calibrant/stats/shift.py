@@ -1,7 +1,7 @@
-"""Have categories left their reference? Exact two-sample tests, valid however often they are read.
+"""Have categories left their baseline? Exact two-sample tests, valid however often they are read.
 
 A test is made at every 25th answer, and the chance of a false alarm is spread over all tests for all time. The
-reference is treated as the finite sample that it is.
+baseline is treated as the finite sample that it is.
 """
 
 import math
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised
-from calibrant.stats.evidence import SHIFT_RISK, log_stake
+from calibrant.stats.betting import SHIFT_RISK, log_stake
 
 SCORE_WINDOW = 500
 SMALLEST_SHIFT = 0.1
@@ -20,24 +20,24 @@ _RARE = 10
 _FEWEST_EACH_SIDE = 30
 
 
-def distance(codes: Ints, reference: Ints) -> float:
-    """The total variation distance from the last codes to the reference's counts (k,)."""
+def distance(codes: Ints, baseline: Ints) -> float:
+    """The total variation distance from the last codes to the baseline's counts (k,)."""
     recent = codes[-SCORE_WINDOW:]
-    shares = np.bincount(recent, minlength=len(reference)) / len(recent)
-    return float(np.abs(shares - reference / reference.sum()).sum() / 2)
+    shares = np.bincount(recent, minlength=len(baseline)) / len(recent)
+    return float(np.abs(shares - baseline / baseline.sum()).sum() / 2)
 
 
-def has_shifted(codes: Ints, seen: int, reference: Ints, tests: int) -> bool:
+def has_shifted(codes: Ints, seen: int, baseline: Ints, tests: int) -> bool:
     """Whether `codes`, the last of `seen`, differ from independent counts (k,) surely and by enough to matter."""
     codes = codes[: len(codes) - seen % _EVERY]
     bar = math.log(SHIFT_RISK / tests / len(_WINDOWS)) + log_stake(np.array(float(seen // _EVERY)), horizon=1000)
     for window in _WINDOWS:
         recent = codes[-window:]
-        counts = np.bincount(recent, minlength=len(reference))
-        shares = normalised((counts + reference).astype(np.float64))
+        counts = np.bincount(recent, minlength=len(baseline))
+        shares = normalised((counts + baseline).astype(np.float64))
         # The distance that chance alone would give.
-        noise = np.sqrt(shares * (1 - shares) * (1 / len(recent) + 1 / reference.sum()) / (2 * math.pi)).sum()
-        if distance(recent, reference) >= math.hypot(SMALLEST_SHIFT, noise) and log_p_value(counts, reference) <= bar:
+        noise = np.sqrt(shares * (1 - shares) * (1 / len(recent) + 1 / baseline.sum()) / (2 * math.pi)).sum()
+        if distance(recent, baseline) >= math.hypot(SMALLEST_SHIFT, noise) and log_p_value(counts, baseline) <= bar:
             return True
     return False
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 
 from calibrant.calibration.file import read_file
-from calibrant.calibration.lookup import Calibration, read_calibration
+from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.errors import NotFound
 from calibrant.store.database import Database
 from calibrant.store.tables import activations, calibrations
@@ -101,8 +101,8 @@ def content(database: Database, calibration: int) -> bytes:
     return bytes(found)
 
 
-def load(database: Database, calibration: int | None) -> Calibration:
-    return read_calibration(content(database, calibration) if calibration else None)
+def load(database: Database, calibration: int | None) -> Calibrator:
+    return read_calibrator(content(database, calibration) if calibration else None)
 
 
 def history(database: Database, only: int | None = None) -> list[Stored]:

@@ -22,7 +22,7 @@ from calibrant.wire.questions import Question
 _WAITING, _REFUSED = ".v1.jsonl", ".v1.refused"
 _SEGMENT_BYTES = 8 << 20
 _BATCH = 500
-_QUESTION_FIELDS = attrgetter("key", "type", "options", "levels", "wording")
+_QUESTION_FIELDS = attrgetter("key", "type", "options", "ordered", "wording")
 
 
 class Spool:

@@ -55,7 +55,7 @@ class Writer:
             rows = [
                 {
                     **{"key": key, "type": each.type, "options": dumps(each.options).decode()},
-                    **{"levels": each.levels, "wording": each.wording, "last_seen": now},
+                    **{"levels": each.ordered, "wording": each.wording, "last_seen": now},
                 }
                 for key, each in new.items()
             ]

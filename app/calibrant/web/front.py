@@ -7,9 +7,9 @@ from time import perf_counter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from calibrant.errors import CalibrantError
-from calibrant.proxy.connection import Reply
-from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH
 from calibrant.runtime import Runtime
+from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
+from calibrant.upstream.connection import Reply
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, HungUp, InFlight
 from calibrant.web.errors import reply_for

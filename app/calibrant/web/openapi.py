@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from calibrant.calibration.file import CalibrationFile
 from calibrant.feedback.jobs import Recalibration
-from calibrant.proxy.upstream import DECISIONS_PATH, MODELS_PATH
+from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
 from calibrant.web.schemas import DecisionRequest, DecisionResponse, Error, Labels, Problems
 from calibrant.wire.jsontext import Json
 

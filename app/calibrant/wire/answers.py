@@ -59,8 +59,8 @@ def write_answer(body: Json, question: Question, probabilities: list[float], top
         body["probabilities"].update(zip(question.options, probabilities, strict=True))
     if question.type == "choice" or "choice" in body:
         body["choice"] = question.options[top]
-    if question.levels:
-        body["score"], confidence = _score(probabilities[: question.levels])
+    if question.ordered:
+        body["score"], confidence = _score(probabilities[: question.ordered])
     else:
         count = len(probabilities)
         confidence = max(0.0, (count * probabilities[top] - 1) / (count - 1)) if count > 1 else 1.0

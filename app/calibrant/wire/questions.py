@@ -20,13 +20,14 @@ _NOUL_SPELLINGS = {"true": "yes", "1": "yes", "y": "yes", "false": "no", "0": "n
 class Question:
     """A question apart from its name. Probabilities everywhere follow the order of `options`.
 
-    `wording` is the JSON of [the question as asked, `abstain`, `reasoning`]. The first `levels` options are ordered.
+    `wording` is the JSON of [the question as asked, `abstain`, `reasoning`].
+    The first `ordered` options are the steps of a scale.
     """
 
     key: str
     type: str
     options: tuple[str, ...]
-    levels: int
+    ordered: int
     wording: str = field(repr=False)
 
     @cached_property
@@ -47,12 +48,12 @@ class Question:
 
     def offering(self, answered: Collection[str]) -> "Question":
         """The question that an answer with options of its own, such as `unknown`, really answers."""
-        options, levels = self.options, self.levels
-        numbered = tuple(map(str, range(levels or len(answered) - (ABSTENTION in answered))))
+        options, ordered = self.options, self.ordered
+        numbered = tuple(map(str, range(ordered or len(answered) - (ABSTENTION in answered))))
         if self.type == "score" and set(answered) - {ABSTENTION} - set(options) and set(answered) & set(numbered):
-            options, levels = numbered, len(numbered)
+            options, ordered = numbered, len(numbered)
         options += tuple(sorted(set(answered) - set(options)))
-        return Question(_digest([self.key, options]), self.type, options, levels, self.wording)
+        return Question(_digest([self.key, options]), self.type, options, ordered, self.wording)
 
     def option_for(self, label: Any) -> int:
         """The option that a label names, whatever its case or spacing. Raises ValueError."""
@@ -94,7 +95,7 @@ class Question:
             return found | {word: found[side] for word, side in _NOUL_SPELLINGS.items()}
         described: dict[str, list[int]] = {}
         names = list(criteria) if isinstance(criteria := self.asked.get("criteria"), dict) else []
-        for at in range(self.levels):
+        for at in range(self.ordered):
             # A level that is described as "5" is not level 5, so numbers always count from 0.
             words = {folded(str(each)) for each in (self.descriptions[at], *names[at : at + 1]) if each}
             for spelling in {str(at), *(word for word in words if not word.isdigit())}:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.lookup import Calibration
+from calibrant.calibration.lookup import Calibrator
 from calibrant.fitting.sample import Sample
 from calibrant.stats.shift import log_p_value
 from calibrant.store.database import Database
@@ -78,7 +78,7 @@ def _differences(labelled: Traits, unlabelled: Traits) -> Iterator[tuple[str, fl
 
 
 def strata_of(
-    database: Database, sample: Sample, rows: list[str], taken: set[tuple[str, str]], fitted: Calibration
+    database: Database, sample: Sample, rows: list[str], taken: set[tuple[str, str]], fitted: Calibrator
 ) -> dict[str, Stratum]:
     """For each group, one answer an item: the labelled, and the others of the same stretch of time.
 

@@ -1,4 +1,4 @@
-"""Summarise traffic as the reference that drift is measured from."""
+"""Summarise traffic as the baseline that drift is measured from."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from calibrant.calibration.file import Reference
+from calibrant.calibration.file import Baseline
 from calibrant.wire.jsontext import plain
 
 Signal: TypeAlias = Literal["confidence", "choice", "language", "model"]
@@ -16,7 +16,7 @@ _CONFIDENCE_BANDS = 5
 _MOST_CATEGORIES = 100
 
 
-def summarise(signals: Mapping[Signal, Sequence[Any]], size: int) -> Reference:
+def summarise(signals: Mapping[Signal, Sequence[Any]], size: int) -> Baseline:
     """`confidence` holds raw top probabilities, and the other signals hold names."""
     edges: list[float] = []
     if "confidence" in signals:
@@ -29,7 +29,7 @@ def summarise(signals: Mapping[Signal, Sequence[Any]], size: int) -> Reference:
         counts[signal] = {name: counted[name] for name in ranked[:_MOST_CATEGORIES]}
         if rest := sum(counted[name] for name in ranked[_MOST_CATEGORIES:]):
             counts[signal][OTHER] = counts[signal].get(OTHER, 0) + rest
-    return Reference(size=size, edges=edges, counts=counts)
+    return Baseline(size=size, edges=edges, counts=counts)
 
 
 def categories(signal: Signal, values: Sequence[Any], edges: list[float]) -> list[str]:

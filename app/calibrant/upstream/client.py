@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from calibrant.errors import BadUpstream, UpstreamTimeout
-from calibrant.proxy.connection import Connection, Headers, Reply, Unanswered, Unreadable
-from calibrant.settings import Model
+from calibrant.settings import UpstreamSettings
+from calibrant.upstream.connection import Connection, Headers, Reply, Unanswered, Unreadable
 from calibrant.wire.encodings import decompress
 from calibrant.wire.jsontext import Json, loads, nests_deeper
 
@@ -23,7 +23,7 @@ _DEEPEST_REPLY = 220
 
 
 class Upstream:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: UpstreamSettings) -> None:
         self._model, url = model, urlsplit(model.upstream)
         self._tls = ssl.create_default_context() if url.scheme == "https" else None
         self._host, self._port = url.hostname or "", url.port or (443 if self._tls else 80)
