@@ -14,12 +14,13 @@ TINY = 1e-12
 
 
 def normalised(weights: Floats) -> Floats:
-    """Scale the last axis to sum to one."""
+    """Scale `weights` (…, k) so that the last axis sums to one."""
     shares: Floats = weights / np.add.reduce(weights, axis=-1, keepdims=True)
     return shares
 
 
 def softmax(logits: Floats) -> Floats:
+    """Logits (…, k) give probabilities (…, k). The largest is taken off first, so that none overflows."""
     return normalised(np.exp(logits - np.maximum.reduce(logits, axis=-1, keepdims=True)))
 
 
@@ -29,26 +30,31 @@ def pick(matrix: Floats, columns: Ints) -> Floats:
 
 
 def dense(codes: Ints) -> Ints:
-    """Renumber codes as 0, 1, 2… in their sorted order."""
+    """Renumber codes (n,) as 0, 1, 2… in their sorted order."""
     return np.unique(codes, return_inverse=True)[1]
 
 
 def positions_by(*codes: Ints) -> list[Ints]:
-    """The positions of each distinct combination of codes, in order within each."""
+    """The positions of each distinct combination of codes, all (n,), in order within each."""
     order = np.lexsort(codes[::-1])
+    if not len(order):
+        return []
     changes = np.any([np.diff(code[order]) != 0 for code in codes], axis=0)
-    return np.split(order, np.flatnonzero(changes) + 1) if len(order) else []
+    return np.split(order, np.flatnonzero(changes) + 1)
 
 
 def first_of_each(codes: Ints) -> Ints:
-    """Where each distinct code first stands, in order."""
-    return np.sort(np.unique(codes, return_index=True)[1])
+    """Where each distinct one of the codes (n,) first stands, in order."""
+    _, firsts = np.unique(codes, return_index=True)
+    return np.sort(firsts)
 
 
 def mean_and_error(values: Floats, items: Ints) -> tuple[float, float]:
-    """A mean and its standard error, with the values of one item counted as dependent."""
+    """The mean of `values` (n,) and its standard error, counting those that share one of `items` (n,) as dependent."""
     mean = float(values.mean())
-    totals = np.bincount(dense(items), values - mean)
-    if len(totals) < 2:
+    item_deviations = np.bincount(dense(items), values - mean)
+    item_count = len(item_deviations)
+    if item_count < 2:
         return mean, np.inf
-    return mean, float(np.sqrt(totals @ totals * len(totals) / (len(totals) - 1)) / len(values))
+    variance_of_sum = item_deviations @ item_deviations * item_count / (item_count - 1)
+    return mean, float(np.sqrt(variance_of_sum) / len(values))

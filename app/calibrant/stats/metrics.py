@@ -1,5 +1,6 @@
 """How good probabilities are: JevOss's metrics, soft Brier and total variation distance."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Self
@@ -8,10 +9,26 @@ import numpy as np
 
 from calibrant.stats.arrays import TINY, Bools, Floats, Ints, dense, mean_and_error, pick
 
+# As in JevOss.
 ECE_BINS = 15
+# Resamples behind an interval. A choice: more would steady its ends, and slow every report.
 _RESAMPLES = 200
+# A larger sample is thinned to about this many answers before it is resampled. A choice, to bound the time taken.
 _MOST_RESAMPLED = 20_000
+# The ends of a 95% interval, and the median between them.
+_INTERVAL_QUANTILES = (0.025, 0.5, 0.975)
+# The normal distribution's 97.5% quantile, which gives a 95% interval.
+_Z_95 = 1.959964
+# The 5% of `coverage@5%`, as one error in this many answers, so that whole counts are compared exactly.
+_ANSWERS_PER_ERROR = 20
+# A numerical tolerance: scores this close are taken to differ by rounding alone, and tie.
+_TIE_TOLERANCE = 1e-12
+# Standard errors by which the order of ties may raise ECE. A choice: fewer would depart from JevOss more by chance.
+_TOLERATED_INFLATION = 3
+
+_METRICS = ("accuracy", "brier", "nll", "ece", "kl_to_gold", "auroc", "coverage@5%", "soft_brier", "tvd")
 _MEANS = ("brier", "nll", "soft_brier", "tvd")
+_AT_MOST_ONE = ("accuracy", "auroc", "coverage@5%", "tvd")
 
 
 @dataclass(frozen=True)
@@ -33,8 +50,9 @@ class Losses:
 
     @classmethod
     def of(cls, probabilities: Floats, top: Ints, gold: Ints, truth: Floats, soft: Bools) -> Self:
-        """`probabilities` and `truth` are (n, k); `truth` is one-hot where `soft` is not set."""
-        on_gold, miss = pick(probabilities, gold), probabilities - truth
+        """`probabilities` and `truth` are (n, k), and the rest (n,). `truth` is one-hot where `soft` is not set."""
+        on_gold = pick(probabilities, gold)
+        miss = probabilities - truth
         soft_nll = log_loss(probabilities, truth)
         divergence = np.full(len(gold), np.nan)
         divergence[soft] = soft_nll[soft] - log_loss(truth[soft], truth[soft])
@@ -52,17 +70,19 @@ class Losses:
 
     @classmethod
     def empty(cls, count: int) -> Self:
-        return cls(*(np.zeros(count) for _ in fields(cls)))
+        return cls(**{field.name: np.zeros(count) for field in fields(cls)})
 
     def put(self, at: Ints, part: Self) -> None:
         for field in fields(self):
             getattr(self, field.name)[at] = getattr(part, field.name)
 
     def take(self, at: Ints | Bools) -> Self:
-        return type(self)(*(getattr(self, field.name)[at] for field in fields(self)))
+        taken = {field.name: getattr(self, field.name)[at] for field in fields(self)}
+        return type(self)(**taken)
 
 
 def log_loss(probabilities: Floats, truth: Floats) -> Floats:
+    """The cross-entropy of each answer: (n, k) and (n, k) give (n,)."""
     loss: Floats = -np.vecdot(truth, np.log(np.maximum(probabilities, TINY)))
     return loss
 
@@ -74,71 +94,97 @@ def summary(losses: Losses) -> dict[str, float | None]:
 
 
 def intervals(losses: Losses, items: Ints) -> dict[str, tuple[float, float] | None]:
-    """95% intervals, by resampling whole items.
+    """95% intervals, by resampling whole `items` (n,).
 
     The spread is centred on the estimate, since resampling inflates ECE. A very large sample is thinned, and its
     spread narrowed by the square root of the share kept.
     """
     estimates = summary(losses)
     codes = dense(items)
-    kept = np.flatnonzero(codes % -(-max(len(codes), 1) // _MOST_RESAMPLED) == 0)
+    stride = math.ceil(max(len(codes), 1) / _MOST_RESAMPLED)
+    kept = np.flatnonzero(codes % stride == 0)
     kept = kept[_rising(losses.confidence[kept], losses.accuracy[kept])]
     rising = losses.take(kept)
-    draws = [_summary(rising, counts) for counts in resamples(codes[kept])] if codes.max(initial=0) > 0 else []
+    has_several_items = codes.max(initial=0) > 0
+    draws = [_summary(rising, counts) for counts in resamples(codes[kept])] if has_several_items else []
+
     found: dict[str, tuple[float, float] | None] = {}
     for name, estimate in estimates.items():
-        values = [value for draw in draws if (value := draw[name]) is not None]
-        found[name] = None
-        if estimate is not None and values:
-            low, middle, high = np.quantile(values, [0.025, 0.5, 0.975]) * np.sqrt(len(kept) / len(codes))
-            ceiling = 1 if name in ("accuracy", "auroc", "coverage@5%", "tvd") else np.inf
-            found[name] = float(max(estimate + low - middle, 0)), float(min(estimate + high - middle, ceiling))
+        drawn = [draw[name] for draw in draws]
+        values = [value for value in drawn if value is not None]
+        if estimate is None or not values:
+            found[name] = None
+            continue
+        narrowing = np.sqrt(len(kept) / len(codes))
+        low, middle, high = np.quantile(values, _INTERVAL_QUANTILES) * narrowing
+        ceiling = 1 if name in _AT_MOST_ONE else np.inf
+        lower = max(estimate + low - middle, 0)
+        upper = min(estimate + high - middle, ceiling)
+        found[name] = float(lower), float(upper)
     return found
 
 
 def resamples(items: Ints) -> Iterator[Ints]:
-    """How often each answer (n,) is drawn, in each of a fixed series of resamples of the items."""
+    """How often each answer (n,) is drawn, in each of a fixed series of resamples of the `items` (n,)."""
     codes = dense(items)
-    count, random = int(codes.max()) + 1, np.random.default_rng(0)
+    item_count = int(codes.max()) + 1
+    random = np.random.default_rng(0)
     for _ in range(_RESAMPLES):
-        yield np.bincount(random.integers(count, size=count), minlength=count)[codes]
+        drawn = random.integers(item_count, size=item_count)
+        yield np.bincount(drawn, minlength=item_count)[codes]
 
 
 def ece(confidence: Floats, proved: Floats) -> float:
-    """The expected calibration error in 15 bins of equal mass."""
-    return _binned_gap((confidence - proved)[_rising(confidence, proved)])
+    """The expected calibration error of `confidence` (n,) against `proved` (n,), in bins of equal mass."""
+    gaps = confidence - proved
+    return _binned_gap(gaps[_rising(confidence, proved)])
 
 
 def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:
-    """The chance that a positive outscores a negative, ties counting half. `score` must be rising."""
-    return _auroc(*_by_tie(score, positive, counts))
+    """The chance that a positive outscores a negative, ties counting half. All are (n,), and `score` must be rising."""
+    hits, misses = _by_tie(score, positive, counts)
+    return _auroc(hits, misses)
 
 
 def error_curve(confidence: Floats, right: Floats) -> tuple[Floats, Floats, Floats]:
-    """Every possible threshold from the top down, with the share at or above it and their error rate."""
+    """Every possible threshold from the top down, with the share at or above it and their error rate.
+
+    Both arguments are (n,), and the three results (distinct confidences,).
+    """
     order = np.argsort(confidence, kind="stable")
-    hits, misses = _by_tie(confidence[order], right[order], np.ones(len(order), np.int64))
-    taken = np.cumsum((hits + misses)[::-1])
-    return confidence[order][_tie_starts(confidence[order])][::-1], taken / len(order), np.cumsum(misses[::-1]) / taken
+    rising = confidence[order]
+    hits, misses = _by_tie(rising, right[order], np.ones(len(order), np.int64))
+    taken, errors = _from_the_top(hits, misses)
+    thresholds = rising[_tie_starts(rising)][::-1]
+    return thresholds, taken / len(order), errors / taken
 
 
 def wilson(happened: Floats | Bools, items: Ints) -> tuple[float, float]:
-    """A 95% interval for a share (n,), on the sample size that the dependence within items leaves."""
-    share, count = float(happened.mean()), float(len(np.unique(items)))
-    if count < len(items) and (error := mean_and_error(happened.astype(np.float64), items)[1]):
-        count = min(max(share * (1 - share) / error**2, count), len(items))
-    z = 1.959964
-    middle, half = share * count + z * z / 2, z * np.sqrt(share * (1 - share) * count + z * z / 4)
-    return float(max(0, (middle - half) / (count + z * z))), float(min(1, (middle + half) / (count + z * z)))
+    """A 95% interval for a share (n,), on the sample size that the dependence within `items` (n,) leaves."""
+    share = float(happened.mean())
+    size = float(len(np.unique(items)))
+    if size < len(items):
+        _, error = mean_and_error(happened.astype(np.float64), items)
+        if error:
+            # As many independent answers as would give this error: at least the items, at most the answers.
+            size = min(max(share * (1 - share) / error**2, size), len(items))
+    z_squared = _Z_95 * _Z_95
+    middle = share * size + z_squared / 2
+    half_width = _Z_95 * np.sqrt(share * (1 - share) * size + z_squared / 4)
+    lower = (middle - half_width) / (size + z_squared)
+    upper = (middle + half_width) / (size + z_squared)
+    return float(max(0, lower)), float(min(1, upper))
 
 
 def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
-    names = ("accuracy", "brier", "nll", "ece", "kl_to_gold", "auroc", "coverage@5%", "soft_brier", "tvd")
-    found: dict[str, float | None] = dict.fromkeys(names)
-    if not (total := counts.sum()):
+    """Every metric of answers in order of confidence, each taken `counts` (n,) times."""
+    found: dict[str, float | None] = dict.fromkeys(_METRICS)
+    total = counts.sum()
+    if not total:
         return found
     weights = counts / total
-    found |= {name: float(getattr(rising, name) @ weights) for name in _MEANS}
+    for name in _MEANS:
+        found[name] = float(getattr(rising, name) @ weights)
     found["accuracy"] = float(rising.accuracy @ counts / total)
     soft = ~np.isnan(rising.kl_to_gold)
     if soft_total := counts[soft].sum():
@@ -146,36 +192,56 @@ def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
     found["ece"] = _binned_gap(np.repeat(rising.confidence - rising.accuracy, counts))
     hits, misses = _by_tie(rising.confidence, rising.accuracy, counts)
     found["auroc"] = _auroc(hits, misses)
-    taken = np.cumsum((hits + misses)[::-1])
-    found["coverage@5%"] = float(taken[20 * np.cumsum(misses[::-1]) <= taken].max(initial=0) / total)
+    taken, errors = _from_the_top(hits, misses)
+    few_enough_errors = _ANSWERS_PER_ERROR * errors <= taken
+    found["coverage@5%"] = float(taken[few_enough_errors].max(initial=0) / total)
     return found
 
 
 def _rising(confidence: Floats, proved: Floats) -> Ints:
-    """By confidence. Ties keep their order, as in JevOss, unless it is sorted in a way that would inflate ECE."""
-    given, shuffled = np.argsort(confidence, kind="stable"), np.random.default_rng(0).permutation(len(confidence))
-    shuffled, gaps = shuffled[np.argsort(confidence[shuffled], kind="stable")], confidence - proved
-    if not len(gaps) or _binned_gap(gaps[given]) - _binned_gap(gaps[shuffled]) <= 3 * gaps.std() / np.sqrt(len(gaps)):
-        return given
-    return shuffled
+    """The order (n,) by confidence. Ties keep theirs, as in JevOss, unless it is sorted so as to inflate ECE."""
+    ties_as_given = np.argsort(confidence, kind="stable")
+    if not len(confidence):
+        return ties_as_given
+    shuffle = np.random.default_rng(0).permutation(len(confidence))
+    ties_shuffled = shuffle[np.argsort(confidence[shuffle], kind="stable")]
+    gaps = confidence - proved
+    inflation = _binned_gap(gaps[ties_as_given]) - _binned_gap(gaps[ties_shuffled])
+    tolerated = _TOLERATED_INFLATION * gaps.std() / np.sqrt(len(gaps))
+    return ties_as_given if inflation <= tolerated else ties_shuffled
 
 
 def _binned_gap(gaps: Floats) -> float:
+    """ECE, from each answer's confidence less what proved true (n,), in order of confidence."""
     starts = np.unique(np.arange(ECE_BINS) * len(gaps) // ECE_BINS)
-    return float(np.abs(np.add.reduceat(gaps, starts)).sum() / len(gaps))
+    bin_gaps = np.add.reduceat(gaps, starts)
+    return float(np.abs(bin_gaps).sum() / len(gaps))
 
 
 def _tie_starts(rising: Floats) -> Ints:
-    return np.concatenate([[0], np.flatnonzero(rising[1:] - rising[:-1] > 1e-12) + 1])
+    """Where each distinct score starts, among rising ones (n,)."""
+    rises = rising[1:] - rising[:-1] > _TIE_TOLERANCE
+    return np.concatenate([[0], np.flatnonzero(rises) + 1])
 
 
 def _by_tie(rising: Floats, positive: Floats, counts: Ints) -> tuple[Floats, Floats]:
-    """Positives and negatives at each distinct score: no threshold can cut inside a tie."""
+    """Positives and negatives at each distinct score, from three (n,): no threshold can cut inside a tie."""
     starts = _tie_starts(rising)
     hits = np.add.reduceat(positive * counts, starts)
-    return hits, np.add.reduceat(counts, starts) - hits
+    misses = np.add.reduceat(counts, starts) - hits
+    return hits, misses
+
+
+def _from_the_top(hits: Floats, misses: Floats) -> tuple[Floats, Floats]:
+    """The answers at or above each distinct score, highest first, and the errors among them."""
+    taken = np.cumsum((hits + misses)[::-1])
+    errors = np.cumsum(misses[::-1])
+    return taken, errors
 
 
 def _auroc(hits: Floats, misses: Floats) -> float | None:
     pairs = hits.sum() * misses.sum()
-    return float(hits @ (np.cumsum(misses) - misses / 2) / pairs) if pairs else None
+    if not pairs:
+        return None
+    misses_outscored = np.cumsum(misses) - misses / 2
+    return float(hits @ misses_outscored / pairs)

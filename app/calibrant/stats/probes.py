@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 from calibrant.stats.arrays import TINY, Floats
 
 BASIC_FEATURES = ("options", "state_length", "kurtosis", "entropy", "maximum", "gap", "purity")
+# Their columns.
+_OPTIONS, _STATE_LENGTH, _KURTOSIS, _ENTROPY, _MAXIMUM, _GAP, _PURITY = range(len(BASIC_FEATURES))
 
 
 def basic_features(probabilities: Floats, state_length: ArrayLike) -> Floats:
@@ -17,15 +19,20 @@ def basic_features(probabilities: Floats, state_length: ArrayLike) -> Floats:
     count, width = probabilities.shape
     rising = probabilities.copy()
     rising.sort()
-    spread = np.square(probabilities - 1 / width)
+    highest = rising[:, -1]
     purity = np.vecdot(probabilities, probabilities)
+    squared_deviations = np.square(probabilities - 1 / width)
+    # The sum of those squares, which follows from the purity.
+    spread = purity - 1 / width
+
     features = np.empty((count, len(BASIC_FEATURES)))
-    features[:, 0] = width
-    features[:, 1] = state_length
-    features[:, 2] = np.vecdot(spread, spread) / (np.square(purity - 1 / width) / width + TINY)
-    np.log1p(features[:, :3], out=features[:, :3])
-    features[:, 3] = -np.vecdot(probabilities, np.log(probabilities + TINY))
-    features[:, 4] = highest = rising[:, -1]
-    features[:, 5] = highest - rising[:, -2] if width > 1 else 1
-    features[:, 6] = purity
+    features[:, _OPTIONS] = width
+    features[:, _STATE_LENGTH] = state_length
+    features[:, _KURTOSIS] = np.vecdot(squared_deviations, squared_deviations) / (np.square(spread) / width + TINY)
+    unbounded = features[:, :_ENTROPY]
+    np.log1p(unbounded, out=unbounded)
+    features[:, _ENTROPY] = -np.vecdot(probabilities, np.log(probabilities + TINY))
+    features[:, _MAXIMUM] = highest
+    features[:, _GAP] = highest - rising[:, -2] if width > 1 else 1
+    features[:, _PURITY] = purity
     return features

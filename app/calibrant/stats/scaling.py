@@ -8,8 +8,14 @@ from numpy.typing import ArrayLike
 
 from calibrant.stats.arrays import TINY, Floats, normalised, softmax
 
-# An option that would overtake the top one is held at this share of it.
+# An option that would overtake the top one is held at this share of it: a numerical margin, so that they never tie.
 _JUST_BELOW = 1 - 1e-6
+# A numerical floor: a belief that underflowed to zero could not be stretched, and would be divided by.
+_LEAST_BELIEF = 1e-200
+# Stands for one in log(1 - p), to keep it finite at p = 1. A choice: nearer to one, a rounded 1.0 would weigh more.
+_JUST_ABOVE_ONE = 1.01
+# The top option's own terms: a shift and a slope.
+_LEAD_TERMS = 2
 
 
 class Scaled(NamedTuple):
@@ -27,6 +33,7 @@ class Temperature:
     reorder = False
 
     def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
+        """`raw` (…, k) gives (…, k). A temperature keeps the order of the options, so it has no use for `top`."""
         probabilities = softmax(np.log(np.maximum(raw, TINY)) / self.value)
         return Scaled(probabilities, probabilities)
 
@@ -49,19 +56,26 @@ class Terms:
 
     @property
     def count(self) -> int:
-        return len(self.floors) + 2 * self.lead + (self.confusion is not None) + (self.bias is not None)
+        count = len(self.floors)
+        if self.lead:
+            count += _LEAD_TERMS
+        if self.confusion is not None:
+            count += 1
+        if self.bias is not None:
+            count += 1
+        return count
 
     def __call__(self, probabilities: Floats, is_top: Floats) -> Floats:
-        """(…, k) gives (terms, …, k)."""
+        """`probabilities` and the one-hot `is_top`, both (…, k), give (terms, …, k)."""
         terms = np.empty((self.count, *probabilities.shape))
-        at = len(self.floors)
-        np.log(np.add.outer(self.floors, probabilities), out=terms[:at])
+        filled = len(self.floors)
+        np.log(np.add.outer(self.floors, probabilities), out=terms[:filled])
         if self.lead:
-            terms[at] = is_top
-            np.multiply(is_top, np.log(1.01 - probabilities), out=terms[at + 1])
-            at += 2
+            terms[filled] = is_top
+            np.multiply(is_top, np.log(_JUST_ABOVE_ONE - probabilities), out=terms[filled + 1])
+            filled += _LEAD_TERMS
         if self.confusion is not None:
-            np.log(np.vecmat(leaning(probabilities), self.confusion), out=terms[at])
+            np.log(np.vecmat(leaning(probabilities), self.confusion), out=terms[filled])
         if self.bias is not None:
             terms[-1] = self.bias
         return terms
@@ -76,17 +90,20 @@ class Scaling:
     reorder: bool = False
 
     def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
+        """`raw` (…, k) and the index of its `top` option (…) give (…, k)."""
         is_top = one_hot(top, raw.shape[-1])
         terms = self.terms(normalised(raw), is_top)
         # No matrix product here or in the terms: its rounding would depend on how many answers share the call.
-        belief = softmax(np.add.reduce((terms.T * self.weights).T))
-        return Scaled(belief if self.reorder else _kept_on_top(belief, is_top), belief)
+        logits = np.add.reduce((terms.T * self.weights).T)
+        belief = softmax(logits)
+        probabilities = belief if self.reorder else _kept_on_top(belief, is_top)
+        return Scaled(probabilities, belief)
 
 
 def _kept_on_top(belief: Floats, is_top: Floats) -> Floats:
     """Leave the top option its probability, which users act on, and spread what exceeds it over the other options.
 
-    The top option cannot have less than an even share.
+    The top option cannot have less than an even share. Both arguments and the result are (…, k).
     """
     on_top = np.vecdot(belief, is_top)[..., None]
     overtaken = np.maximum.reduce(belief, axis=-1, keepdims=True) > on_top
@@ -94,18 +111,23 @@ def _kept_on_top(belief: Floats, is_top: Floats) -> Floats:
         return belief
     width = belief.shape[-1]
     on_top = np.maximum(on_top, 1 / (width * _JUST_BELOW))
-    cap, others = on_top * _JUST_BELOW, np.maximum(belief, 1e-200) * (1 - is_top)
+    cap = on_top * _JUST_BELOW
+    others = np.maximum(belief, _LEAST_BELIEF) * (1 - is_top)
     # With the m largest at the cap, the rest are stretched to fill what is left. The right m stretches furthest.
-    uncapped = np.cumsum(np.sort(others, axis=-1), axis=-1)[..., 1:]
-    stretch = np.maximum.reduce((1 - on_top - cap * np.arange(width - 2, -1, -1)) / uncapped, axis=-1, keepdims=True)
-    return np.where(overtaken, np.minimum(others * stretch, cap) + on_top * is_top, belief)
+    capped_counts = np.arange(width - 2, -1, -1)
+    left_to_fill = 1 - on_top - cap * capped_counts
+    uncapped_sums = np.cumsum(np.sort(others, axis=-1), axis=-1)[..., 1:]
+    stretch = np.maximum.reduce(left_to_fill / uncapped_sums, axis=-1, keepdims=True)
+    held_below_top = np.minimum(others * stretch, cap) + on_top * is_top
+    return np.where(overtaken, held_below_top, belief)
 
 
 def leaning(probabilities: Floats) -> Floats:
-    """How much the model leans towards each option. The root lets a runner-up speak too."""
+    """How much the model leans towards each option (…, k). The root lets a runner-up speak too."""
     return np.sqrt(probabilities)
 
 
 def one_hot(index: ArrayLike, width: int) -> Floats:
+    """Indices (…) give (…, width), with a one at each index."""
     marks: Floats = np.equal.outer(index, np.arange(width)).astype(np.float64)
     return marks

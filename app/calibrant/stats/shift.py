@@ -11,35 +11,63 @@ import numpy as np
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised
 from calibrant.stats.betting import SHIFT_RISK, log_stake
 
+# A distance is measured over this many of the latest answers. A choice: fewer react sooner, and are noisier.
 SCORE_WINDOW = 500
+# A choice of what matters: a tenth of the answers have moved to other categories.
 SMALLEST_SHIFT = 0.1
+# A choice: the short window finds a large shift early, and the long one a small shift. They share the risk.
 _WINDOWS = (200, SCORE_WINDOW)
-_EVERY = 25
-ANSWERS_KEPT = SCORE_WINDOW + _EVERY
+# Answers between tests. A choice: testing more often would spread the risk more thinly.
+_TEST_EVERY = 25
+# The longest window, and the answers that may have come since the last test.
+ANSWERS_KEPT = SCORE_WINDOW + _TEST_EVERY
+# Half of the risk goes to this many tests. A choice: a longer horizon favours late shifts over early ones.
+_STAKE_HORIZON = 1000
+# Categories with fewer answers than this are joined. A choice: alone, each would dilute the test and add little to it.
 _RARE = 10
+# A numerical tolerance: log chances this close are equally likely, whatever their rounding.
+_TIE_TOLERANCE = 1e-9
+
+# A split needs this many labels on each side. A choice: with fewer, the normal approximation is poor.
 _FEWEST_EACH_SIDE = 30
+# Standard errors by which a rise must stand out. A choice, set high because the best of all the splits is taken.
+_SURE_RISE = 4.5
+# A choice of what matters: a rate of failures that rose by four points.
+_SMALLEST_RISE = 0.04
+# Failures added to the earlier side: the usual continuity correction, so that none at all is not a rate of zero.
+_CONTINUITY = 0.5
 
 
 def distance(codes: Ints, baseline: Ints) -> float:
-    """The total variation distance from the last codes to the baseline's counts (k,)."""
+    """The total variation distance from the last of the codes (n,) to the baseline's counts (k,)."""
     recent = codes[-SCORE_WINDOW:]
     shares = np.bincount(recent, minlength=len(baseline)) / len(recent)
-    return float(np.abs(shares - baseline / baseline.sum()).sum() / 2)
+    baseline_shares = baseline / baseline.sum()
+    return float(np.abs(shares - baseline_shares).sum() / 2)
 
 
 def has_shifted(codes: Ints, seen: int, baseline: Ints, tests: int) -> bool:
-    """Whether `codes`, the last of `seen`, differ from independent counts (k,) surely and by enough to matter."""
-    codes = codes[: len(codes) - seen % _EVERY]
-    bar = math.log(SHIFT_RISK / tests / len(_WINDOWS)) + log_stake(np.array(float(seen // _EVERY)), horizon=1000)
+    """Whether `codes` (n,), the last of `seen`, differ from independent counts (k,) surely and by enough to matter."""
+    test_number, since_test = divmod(seen, _TEST_EVERY)
+    tested = codes[: len(codes) - since_test]
+    log_risk_for_all_time = math.log(SHIFT_RISK / tests / len(_WINDOWS))
+    log_risk = log_risk_for_all_time + log_stake(np.array(float(test_number)), horizon=_STAKE_HORIZON)
     for window in _WINDOWS:
-        recent = codes[-window:]
+        recent = tested[-window:]
         counts = np.bincount(recent, minlength=len(baseline))
-        shares = normalised((counts + baseline).astype(np.float64))
-        # The distance that chance alone would give.
-        noise = np.sqrt(shares * (1 - shares) * (1 / len(recent) + 1 / baseline.sum()) / (2 * math.pi)).sum()
-        if distance(recent, baseline) >= math.hypot(SMALLEST_SHIFT, noise) and log_p_value(counts, baseline) <= bar:
+        noise = _distance_by_chance(counts, baseline)
+        matters = distance(recent, baseline) >= math.hypot(SMALLEST_SHIFT, noise)
+        if matters and log_p_value(counts, baseline) <= log_risk:
             return True
     return False
+
+
+def _distance_by_chance(first: Ints, second: Ints) -> float:
+    """The mean distance between two samples of one distribution, as large as these counts (k,)."""
+    shares = normalised((first + second).astype(np.float64))
+    variances = shares * (1 - shares) * (1 / int(first.sum()) + 1 / second.sum())
+    # A normal difference has a mean size of √(2 · variance / π), and the distance is half the sum of those.
+    return float(np.sqrt(variances / (2 * math.pi)).sum())
 
 
 def log_p_value(first: Ints, second: Ints) -> float:
@@ -48,43 +76,70 @@ def log_p_value(first: Ints, second: Ints) -> float:
     Each category is tested exactly against those after it. Given the totals these tests are independent, so Fisher's
     method joins them. Rare categories count as one.
     """
-    common = first + second >= _RARE
-    own, totals = (np.append(each[common], each[~common].sum()).tolist() for each in (first, first + second))
-    drawn, pool, logs = sum(own), sum(totals), []
-    for count, total in zip(own, totals, strict=True):
+    both = first + second
+    common = both >= _RARE
+    counts = _with_rare_joined(first, common)
+    totals = _with_rare_joined(both, common)
+    drawn = sum(counts)
+    pool = sum(totals)
+    log_p_values = []
+    for count, total in zip(counts, totals, strict=True):
         if 0 < total < pool:
-            logs.append(_log_fisher_exact(count, total, drawn, pool))
-        drawn, pool = drawn - count, pool - total
-    if (surprise := -sum(logs)) <= 0:
+            log_p_values.append(_log_fisher_exact(count, total, drawn, pool))
+        drawn -= count
+        pool -= total
+    return _fishers_method(log_p_values)
+
+
+def _with_rare_joined(counts: Ints, common: Bools) -> list[int]:
+    """The counts (k,) of the `common` categories (k,), then the sum of the others."""
+    joined: list[int] = np.append(counts[common], counts[~common].sum()).tolist()
+    return joined
+
+
+def _fishers_method(log_p_values: list[float]) -> float:
+    """One log p-value from independent ones: the tail of the gamma distribution that minus their sum follows."""
+    surprise = -sum(log_p_values)
+    if surprise <= 0:
         return 0.0
-    terms = [step * math.log(surprise) - math.lgamma(step + 1) for step in range(len(logs))]
-    return float(np.logaddexp.reduce(terms)) - surprise
+    log_terms = [power * math.log(surprise) - math.lgamma(power + 1) for power in range(len(log_p_values))]
+    return float(np.logaddexp.reduce(log_terms)) - surprise
 
 
 def _log_fisher_exact(count: int, total: int, drawn: int, pool: int) -> float:
     """The log chance of a count no likelier than this, when `drawn` are taken from a `pool` that holds `total`."""
     lowest = max(0, drawn + total - pool)
-    steps = np.arange(lowest, min(drawn, total), dtype=np.float64)
-    ratios = (total - steps) * (drawn - steps) / ((steps + 1) * (pool - total - drawn + steps + 1))
-    mass: Floats = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
-    return float(np.logaddexp.reduce(mass[mass <= mass[count - lowest] + 1e-9]) - np.logaddexp.reduce(mass))
+    highest = min(drawn, total)
+    # The hypergeometric chances up to a factor, from the ratio of each count's successor to the count itself.
+    counts = np.arange(lowest, highest, dtype=np.float64)
+    ratios = (total - counts) * (drawn - counts) / ((counts + 1) * (pool - total - drawn + counts + 1))
+    log_mass: Floats = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
+    no_likelier = log_mass <= log_mass[count - lowest] + _TIE_TOLERANCE
+    return float(np.logaddexp.reduce(log_mass[no_likelier]) - np.logaddexp.reduce(log_mass))
 
 
 def last_rise(failed: Bools) -> int:
     """Where the rate of failures (n,) last rose surely and by enough to matter, or 0.
 
-    The best split must stand 4.5 standard errors out, which chance does about once in a thousand scans.
+    The best split must stand so far out that chance does it about once in a thousand scans.
     """
     start = 0
-    while (count := len(failed) - start) >= 2 * _FEWEST_EACH_SIDE:
+    while len(failed) - start >= 2 * _FEWEST_EACH_SIDE:
+        count = len(failed) - start
+        # The labels on each side of every possible split.
         before = np.arange(_FEWEST_EACH_SIDE, count - _FEWEST_EACH_SIDE + 1)
-        running = np.cumsum(failed[start:])
-        earlier, later = running[before - 1] / before, (running[-1] - running[before - 1]) / (count - before)
+        after = count - before
+        running_failures = np.cumsum(failed[start:])
+        failures_before = running_failures[before - 1]
+        rate_before = failures_before / before
+        rate_after = (running_failures[-1] - failures_before) / after
         # On the arcsine scale a share's variance is the same at any rate, so a few rare failures cannot stand out.
-        spread = np.sqrt(1 / before + 1 / (count - before)) / 2
-        surprise = (np.arcsin(np.sqrt(later)) - np.arcsin(np.sqrt(earlier + 0.5 / before).clip(max=1))) / spread
-        best = int(surprise.argmax())
-        if surprise[best] < 4.5 or later[best] - earlier[best] < 0.04:
+        angle_before = np.arcsin(np.sqrt(rate_before + _CONTINUITY / before).clip(max=1))
+        angle_after = np.arcsin(np.sqrt(rate_after))
+        standard_error = np.sqrt(1 / before + 1 / after) / 2
+        z_scores = (angle_after - angle_before) / standard_error
+        best = int(z_scores.argmax())
+        if z_scores[best] < _SURE_RISE or rate_after[best] - rate_before[best] < _SMALLEST_RISE:
             break
         start += int(before[best])
     return start
