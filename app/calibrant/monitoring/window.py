@@ -11,6 +11,7 @@ from calibrant.calibration.file import Baseline
 from calibrant.monitoring.readings import Reading
 from calibrant.stats import shift
 
+# Where the calibration brings no baseline, this many answers make one. More would be surer, and start to watch later.
 BASELINE_ANSWERS = 1000
 # Under this many, a distance is mostly noise.
 _FEWEST_SCORED = 200
@@ -21,6 +22,7 @@ class Window(BaseModel):
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
+    # The alias is the key in stored windows.
     baseline: Baseline | None = Field(default=None, alias="reference")
     pending: dict[Signal, list[Any]] = {}
     codes: dict[Signal, list[int]] = {}
@@ -35,13 +37,17 @@ class Window(BaseModel):
                 return
             first = {signal: values[:BASELINE_ANSWERS] for signal, values in gathered.items()}
             signals = {signal: values[BASELINE_ANSWERS:] for signal, values in gathered.items()}
-            self.baseline, self.pending = summarise(first, BASELINE_ANSWERS), {}
-        self.seen += len(next(iter(signals.values())))
+            self.baseline = summarise(first, BASELINE_ANSWERS)
+            self.pending = {}
+        any_signal = next(iter(signals))
+        self.seen += len(signals[any_signal])
         for signal in self.baseline.counts.keys() & signals.keys():
-            places = {name: at for at, name in enumerate(self._counts(self.baseline, signal))}
-            names = categories(signal, signals[signal][-shift.ANSWERS_KEPT :], self.baseline.edges)
-            codes = [places.get(name, places[OTHER]) for name in names]
-            self.codes[signal] = (self.codes.get(signal, []) + codes)[-shift.ANSWERS_KEPT :]
+            code_of = {name: code for code, name in enumerate(self._counts(self.baseline, signal))}
+            latest = signals[signal][-shift.ANSWERS_KEPT :]
+            names = categories(signal, latest, self.baseline.edges)
+            new_codes = [code_of.get(name, code_of[OTHER]) for name in names]
+            codes = self.codes.get(signal, []) + new_codes
+            self.codes[signal] = codes[-shift.ANSWERS_KEPT :]
 
     def readings(self, group: str, tests: int) -> list[Reading]:
         """`tests` is how many signals of all groups share the risk of a false alarm."""
@@ -49,9 +55,11 @@ class Window(BaseModel):
             return []
         found = []
         for signal, kept in sorted(self.codes.items()):
-            counts, codes = np.array(list(self._counts(self.baseline, signal).values())), np.array(kept)
+            codes = np.array(kept)
+            counts = np.array(list(self._counts(self.baseline, signal).values()))
             # Repeats of an item add nothing to what is known of the baseline.
-            independent = np.ceil(counts * min(1, self.baseline.size / max(counts.sum(), 1))).astype(np.int64)
+            independent_share = min(1, self.baseline.size / max(counts.sum(), 1))
+            independent = np.ceil(counts * independent_share).astype(np.int64)
             alarm = shift.has_shifted(codes, self.seen, independent, tests)
             found.append(Reading("drift_score", group, signal, shift.distance(codes, counts)))
             found.append(Reading("drift_alarm", group, signal, alarm))

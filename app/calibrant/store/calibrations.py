@@ -1,4 +1,4 @@
-"""Stored calibrations, and which one is active. The latest activation is in force."""
+"""Stored calibrations, and which one is active."""
 
 import time
 from hashlib import sha256
@@ -16,12 +16,15 @@ LOCK = "calibrations"
 
 
 class Activation(NamedTuple):
+    """The event of making a calibration active. The latest is in force."""
+
     id: int
     calibration_id: int | None
     activated_at: float
 
 
-NEVER_ACTIVATED = Activation(0, None, 0.0)
+NEVER_ACTIVATED = Activation(id=0, calibration_id=None, activated_at=0.0)
+_LATEST_ACTIVATION = sa.select(*activations.c[Activation._fields]).order_by(activations.c.id.desc()).limit(1)
 
 
 class Stored(NamedTuple):
@@ -46,7 +49,7 @@ class Checked(NamedTuple):
 
 def check(content: bytes) -> Checked:
     file = read_file(content)
-    return Checked(content, "fitted" if file.calibrant else "imported", file.fitted_on)
+    return Checked(content=content, kind="fitted" if file.calibrant else "imported", fitted_on=file.fitted_on)
 
 
 def add(database: Database, file: Checked, *, activate: bool) -> int:
@@ -56,26 +59,36 @@ def add(database: Database, file: Checked, *, activate: bool) -> int:
 
 def add_if_new(database: Database, file: Checked) -> int:
     """Store and activate a file given at start, unless it was seen before: a restart never undoes an upload."""
-    seen = sa.select(calibrations.c.id).where(calibrations.c.digest == sha256(file.content).hexdigest())
+    same_file = sa.select(calibrations.c.id).where(calibrations.c.digest == _digest(file))
     with database.transaction(LOCK) as connection:
-        known, active = connection.scalars(seen).all(), latest_activation(connection).calibration_id
-        if not known:
+        copies = connection.scalars(same_file).all()
+        if not copies:
             return insert(connection, file, "start", activate=True)
-        return active if active and active in known else int(known[0])
+        active_id = latest_activation(connection).calibration_id
+        if active_id and active_id in copies:
+            return active_id
+        return int(copies[0])
 
 
 def insert(connection: sa.Connection, file: Checked, origin: str, *, activate: bool, through: str | None = None) -> int:
     """Within a transaction that holds LOCK."""
-    row = file._asdict() | {"digest": sha256(file.content).hexdigest(), "origin": origin, "fitted_through": through}
-    statement = sa.insert(calibrations).values(**row, created_at=time.time()).returning(calibrations.c.id)
-    new: int = connection.execute(statement).scalar_one()
+    statement = sa.insert(calibrations).values(
+        content=file.content,
+        kind=file.kind,
+        fitted_on=file.fitted_on,
+        digest=_digest(file),
+        origin=origin,
+        fitted_through=through,
+        created_at=time.time(),
+    )
+    new: int = connection.execute(statement.returning(calibrations.c.id)).scalar_one()
     if activate:
         _activate(connection, new)
     return new
 
 
 def activate(database: Database, calibration: int) -> None:
-    describe(database, calibration)
+    describe(database, calibration)  # Raises NotFound for an unknown one.
     with database.transaction(LOCK) as connection:
         _activate(connection, calibration)
 
@@ -86,11 +99,8 @@ def active(database: Database) -> Activation:
 
 
 def latest_activation(connection: sa.Connection) -> Activation:
-    row = connection.execute(_LATEST).first()
-    return Activation(*row) if row else NEVER_ACTIVATED
-
-
-_LATEST = sa.select(*(activations.c[name] for name in Activation._fields)).order_by(activations.c.id.desc()).limit(1)
+    row = connection.execute(_LATEST_ACTIVATION).first()
+    return Activation._make(row) if row else NEVER_ACTIVATED
 
 
 def content(database: Database, calibration: int) -> bytes:
@@ -107,18 +117,28 @@ def load(database: Database, calibration: int | None) -> Calibrator:
 
 def history(database: Database, only: int | None = None) -> list[Stored]:
     """Newest first."""
-    last = sa.select(sa.func.max(activations.c.activated_at)).where(activations.c.calibration_id == calibrations.c.id)
-    query = sa.select(*(calibrations.c[name] for name in Stored._fields[:-1]), last.scalar_subquery())
+    last_activated_at = (
+        sa.select(sa.func.max(activations.c.activated_at))
+        .where(activations.c.calibration_id == calibrations.c.id)
+        .scalar_subquery()
+    )
+    own_columns = [calibrations.c[name] for name in Stored._fields if name != "activated_at"]
+    query = sa.select(*own_columns, last_activated_at).order_by(calibrations.c.id.desc())
     if only is not None:
         query = query.where(calibrations.c.id == only)
     with database.connect() as connection:
-        return list(map(Stored._make, connection.execute(query.order_by(calibrations.c.id.desc()))))
+        return [Stored._make(row) for row in connection.execute(query)]
 
 
 def describe(database: Database, calibration: int) -> Stored:
-    if not (found := history(database, calibration)):
+    found = history(database, only=calibration)
+    if not found:
         raise _unknown(calibration)
     return found[0]
+
+
+def _digest(file: Checked) -> str:
+    return sha256(file.content).hexdigest()
 
 
 def _activate(connection: sa.Connection, calibration: int) -> None:

@@ -41,7 +41,8 @@ class Database:
     """Connections commit each statement by themselves, except inside `transaction`."""
 
     def __init__(self, url: str) -> None:
-        self._url, self._thread = url, threading.local()
+        self._url = url
+        self._thread = threading.local()
         parsed = _parse(url)
         self.is_sqlite = parsed.drivername == "sqlite"
         self.path = Path(parsed.database or "") if self.is_sqlite else None
@@ -76,7 +77,8 @@ class Database:
             connection = connection or self._engine.connect()
             yield connection
             if keep:
-                self._thread.connection, connection = connection, None
+                self._thread.connection = connection
+                connection = None  # So that it is not closed below.
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", error)
             # The first line alone: later ones may quote a row.
@@ -115,11 +117,14 @@ class Database:
         if self.path is None:
             yield
             return
-        if not (file := getattr(self._thread, "turn", None)):
+        # Each thread opens the file for itself, since a lock belongs to an open file.
+        file = getattr(self._thread, "turn", None)
+        if not file:
             try:
-                file = self._thread.turn = self.path.with_name(f"{self.path.name}-turn").open("ab", buffering=0)
+                file = self.path.with_name(f"{self.path.name}-turn").open("ab", buffering=0)
             except OSError as error:
                 raise Unavailable(f"cannot write beside {self.path} ({error.strerror}); check the folder") from None
+            self._thread.turn = file
         fcntl.flock(file, fcntl.LOCK_EX)
         try:
             yield
@@ -130,7 +135,8 @@ class Database:
         """The one clock that all replicas share."""
         if self.is_sqlite:
             return time.time()
-        return float(connection.execute(sa.select(sa.extract("epoch", sa.func.clock_timestamp()))).scalar_one())
+        seconds = sa.extract("epoch", sa.func.clock_timestamp())
+        return float(connection.execute(sa.select(seconds)).scalar_one())
 
     def among(self, column: sa.ColumnElement[Any], values: Iterable[str]) -> sa.ColumnElement[bool]:
         """IN, which PostgreSQL takes faster as one array."""
@@ -146,24 +152,29 @@ class Database:
         if not rows:
             return
         driver: Any = connection.connection.driver_connection
+        columns = rows[0]._fields
         if self.is_sqlite:
+            # One statement is atomic by itself, and several need a transaction.
             own_transaction = len(rows) > _SQLITE_ROWS_AT_ONCE and not driver.in_transaction
             if own_transaction:
                 driver.execute("BEGIN IMMEDIATE")
             with driver if own_transaction else nullcontext():
                 for start in range(0, len(rows), _SQLITE_ROWS_AT_ONCE):
                     part = rows[start : start + _SQLITE_ROWS_AT_ONCE]
-                    driver.execute(_insert(table, part[0]._fields, len(part)), list(chain.from_iterable(part)))
+                    values = list(chain.from_iterable(part))
+                    driver.execute(_insert(table, columns, len(part)), values)
         else:
-            with driver.cursor().copy(f"COPY {table} ({', '.join(rows[0]._fields)}) FROM STDIN") as copy:
+            with driver.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
 
 
 @cache
 def _insert(table: str, columns: tuple[str, ...], rows: int) -> str:
-    marks = f"({', '.join('?' * len(columns))})"
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([marks] * rows)}"
+    names = ", ".join(columns)
+    marks = ", ".join("?" for _ in columns)
+    values = ", ".join(f"({marks})" for _ in range(rows))
+    return f"INSERT INTO {table} ({names}) VALUES {values}"
 
 
 def _parse(url: str) -> sa.URL:

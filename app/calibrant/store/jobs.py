@@ -12,6 +12,7 @@ from calibrant.store.tables import jobs
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "declined", "failed"]
 LEASE_SECONDS = 20
+_LOCK = "jobs"
 
 
 class Job(NamedTuple):
@@ -37,12 +38,12 @@ class Candidate(NamedTuple):
     replaces: int | None
 
 
-_JOBS = sa.select(*(jobs.c[name] for name in Job._fields))
+_JOBS = sa.select(*jobs.c[Job._fields])
 
 
 def enqueue(database: Database, request: str) -> int:
     row = {"created_at": time.time(), "status": "queued", "request": request, "alive_at": 0, "activated": False}
-    with database.transaction("jobs") as connection:
+    with database.transaction(_LOCK) as connection:
         new: int = connection.execute(sa.insert(jobs).values(row).returning(jobs.c.id)).scalar_one()
     return new
 
@@ -56,43 +57,49 @@ def get(database: Database, job: int) -> Job:
 
 
 def recent(database: Database, limit: int) -> list[Job]:
+    query = _JOBS.order_by(jobs.c.id.desc()).limit(limit)
     with database.connect() as connection:
-        return list(map(Job._make, connection.execute(_JOBS.order_by(jobs.c.id.desc()).limit(limit))))
+        return [Job._make(row) for row in connection.execute(query)]
 
 
 def claim(database: Database) -> int | None:
     """Start the oldest queued job if none is running. A job that has gone silent is failed first."""
     unfinished = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(["queued", "running"]))
+    # Most looks find nothing, and need no lock.
     with database.connect() as connection:
         if not connection.execute(unfinished.limit(1)).first():
             return None
-    with database.transaction("jobs") as connection:
+    with database.transaction(_LOCK) as connection:
         now = database.now(connection)
         silent = sa.update(jobs).where(jobs.c.status == "running", jobs.c.alive_at < now - LEASE_SECONDS)
         connection.execute(silent.values(status="failed", reason="its process stopped answering; start it again"))
         waiting = connection.execute(unfinished.order_by(jobs.c.id)).all()
         if not waiting or any(row.status == "running" for row in waiting):
             return None
-        connection.execute(sa.update(jobs).where(jobs.c.id == waiting[0].id).values(status="running", alive_at=now))
-        return int(waiting[0].id)
+        oldest = int(waiting[0].id)
+        connection.execute(sa.update(jobs).where(jobs.c.id == oldest).values(status="running", alive_at=now))
+        return oldest
 
 
 def renew(database: Database, job: int) -> None:
-    with database.transaction("jobs") as connection:
+    with database.transaction(_LOCK) as connection:
         connection.execute(_running(job).values(alive_at=database.now(connection)))
 
 
 def give_up(database: Database, job: int, status: Literal["declined", "failed"], reason: str) -> None:
-    with database.transaction("jobs") as connection:
+    with database.transaction(_LOCK) as connection:
         connection.execute(_running(job).values(status=status, reason=reason))
 
 
 def finish(database: Database, job: int, candidate: Candidate) -> None:
     """Store the candidate, and activate it unless someone activated another while the job ran."""
     with database.transaction(calibrations.LOCK) as connection:
-        if not connection.execute(_running(job).values(status="succeeded")).rowcount:
+        was_running = connection.execute(_running(job).values(status="succeeded")).rowcount
+        if not was_running:
             return
-        activated, reason = candidate.replaces == calibrations.latest_activation(connection).id, candidate.reason
+        in_force = calibrations.latest_activation(connection)
+        activated = candidate.replaces == in_force.id
+        reason = candidate.reason
         if candidate.replaces is not None and not activated:
             reason = "another calibration was activated while the job ran; compare the two and activate by hand"
         new = calibrations.insert(connection, candidate.file, "job", activate=activated, through=candidate.through)

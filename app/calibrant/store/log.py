@@ -24,13 +24,16 @@ _Outcome: TypeAlias = asyncio.Future[list[Entry] | str]
 
 class DecisionLog:
     def __init__(self, database: Database, spool: Spool, metrics: Metrics, *, reachable: bool) -> None:
-        self._database, self._spool, self._metrics = database, spool, metrics
+        self._database = database
+        self._spool = spool
+        self._metrics = metrics
         self._replayer = Writer(database)
         self._commits: SimpleQueue[tuple[list[Entry], _Outcome]] = SimpleQueue()
         self._committing = False
         Thread(target=self._commit_forever, name="log", daemon=True).start()
         # Its own, since a hung database may hold every shared one.
-        self._spool_thread = ThreadPoolExecutor(1, "spool")
+        self._spool_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spool")
+        # Whether batches go to the database, rather than straight to the spool.
         self._direct = reachable
         self._losing = False
         self._refused_tried_at = -float("inf")
@@ -64,24 +67,26 @@ class DecisionLog:
 
     async def _commit_in_time(self, entries: list[Entry], waiting_since: float) -> list[Entry]:
         """Returns the entries that are not known to be committed."""
-        loop, start = asyncio.get_running_loop(), time.monotonic()
+        loop = asyncio.get_running_loop()
+        start = time.monotonic()
         outcome: _Outcome = loop.create_future()
         self._committing = True
         self._commits.put((entries, outcome))
         patience = max(waiting_since + COMMIT_SECONDS - start, _LEAST_SECONDS)
         timer = loop.call_later(patience, _settle, outcome, "the database is slow")
-        refused = await outcome
+        result = await outcome
         timer.cancel()
-        if isinstance(refused, str):
-            log.warning("spooling decisions: %s", refused)
+        if isinstance(result, str):
+            log.warning("spooling decisions: %s", result)
             self._direct = False
             return entries
+        refused = result
         self._metrics.commits.observe(time.monotonic() - start)
         self._metrics.logged("committed").inc(len(entries) - len(refused))
         return refused
 
     def _commit_forever(self) -> None:
-        """In a thread of its own, which an executor would take twice as long to reach."""
+        """In a thread of its own, which keeps its connection and is reached by a plain queue."""
         writer = Writer(self._database, keep_connection=True)
         while True:
             entries, outcome = self._commits.get()

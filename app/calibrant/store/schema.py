@@ -49,8 +49,9 @@ def alembic_config(connection: sa.Connection) -> "Config":
     from alembic.config import Config
 
     package = Path(__file__).parent.parent
-    # Inside the package in a wheel, and at the top of a checkout.
-    folder = next(each for each in (package / "migrations", package.parent.parent / "migrations") if each.is_dir())
+    in_wheel = package / "migrations"
+    in_checkout = package.parent.parent / "migrations"
+    folder = next(place for place in (in_wheel, in_checkout) if place.is_dir())
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     return config

@@ -9,7 +9,10 @@ from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.tables import decisions, leases, traffic, watches
 
-POSITION, LABELS = "position", "labels"
+# The keys of the two watches that belong to no group.
+POSITION = "position"
+LABELS = "labels"
+
 _LOCK = "monitor"
 _LEASE_SECONDS = 5
 _MINUTES_KEPT = 90 * 24 * 60
@@ -38,12 +41,13 @@ def hold_lease(database: Database, holder: str) -> bool:
         lease = {"holder": holder, "expires_at": now + _LEASE_SECONDS}
         free = (leases.c.holder == holder) | (leases.c.expires_at < now)
         insert = database.upsert(leases).values(name=_LOCK, **lease)
-        taken = insert.on_conflict_do_update(index_elements=["name"], set_=lease, where=free).returning(leases.c.name)
-        return bool(connection.execute(taken).all())
+        take_if_free = insert.on_conflict_do_update(index_elements=["name"], set_=lease, where=free)
+        taken = connection.execute(take_if_free.returning(leases.c.name)).all()
+        return bool(taken)
 
 
 def load(database: Database, keys: Collection[str]) -> dict[str, Watch]:
-    query = sa.select(*(watches.c[name] for name in Watch._fields)).where(watches.c.key.in_(keys))
+    query = sa.select(*watches.c[Watch._fields]).where(watches.c.key.in_(keys))
     with database.connect() as connection:
         return {row.key: Watch._make(row) for row in connection.execute(query)}
 
@@ -62,16 +66,13 @@ def save(database: Database, watch: Watch) -> None:
 def advance(database: Database, start: Watch | None, changed: list[Watch], periods: list[Period]) -> None:
     """Save a step of the monitor, unless another monitor has moved on from the same `start`."""
     with database.transaction(_LOCK) as connection:
-        if connection.scalar(sa.select(watches.c.state).where(watches.c.key == POSITION)) != (start and start.state):
+        expected_position = start.state if start else None
+        stored_position = connection.scalar(sa.select(watches.c.state).where(watches.c.key == POSITION))
+        if stored_position != expected_position:
             return
         connection.execute(sa.delete(watches).where(watches.c.activation_id < changed[0].activation_id))
         _save(database, connection, changed)
-        insert = database.upsert(traffic)
-        added = {"decisions": traffic.c.decisions + insert.excluded.decisions}
-        latest = {name: insert.excluded[name] for name in ("drift", "alarm")}
-        merge = insert.on_conflict_do_update(index_elements=["minute"], set_=added | latest)
-        connection.execute(merge, [period._asdict() for period in periods])
-        connection.execute(sa.delete(traffic).where(traffic.c.minute < periods[-1].minute - _MINUTES_KEPT))
+        _add_traffic(database, connection, periods)
 
 
 def count_by_minute(database: Database, where: Where) -> list[Period]:
@@ -79,17 +80,32 @@ def count_by_minute(database: Database, where: Where) -> list[Period]:
     minute = (sa.cast(seconds, sa.BigInteger) // sa.literal_column("60", sa.Integer)).label("minute")
     query = sa.select(minute, sa.func.count()).where(*where.clauses(database)).group_by(minute).order_by(minute)
     with database.connect() as connection:
-        return [Period(int(at), count, None, 0) for at, count in connection.execute(query)]
+        rows = connection.execute(query)
+        return [Period(minute=int(at), decisions=count, drift=None, alarm=0) for at, count in rows]
 
 
 def history(database: Database, first_minute: int) -> list[Period]:
-    query = sa.select(*(traffic.c[name] for name in Period._fields)).where(traffic.c.minute >= first_minute)
+    query = sa.select(*traffic.c[Period._fields]).where(traffic.c.minute >= first_minute).order_by(traffic.c.minute)
     with database.connect() as connection:
-        return list(map(Period._make, connection.execute(query.order_by(traffic.c.minute))))
+        return [Period._make(row) for row in connection.execute(query)]
 
 
 def _save(database: Database, connection: sa.Connection, changed: list[Watch]) -> None:
     insert = database.upsert(watches)
-    replacing = {name: insert.excluded[name] for name in Watch._fields[1:]}
+    replacing = {name: insert.excluded[name] for name in Watch._fields if name != "key"}
     statement = insert.on_conflict_do_update(index_elements=["key"], set_=replacing)
     connection.execute(statement, [watch._asdict() for watch in changed])
+
+
+def _add_traffic(database: Database, connection: sa.Connection, periods: list[Period]) -> None:
+    """Add to each minute's count, replace its readings, and drop the minutes that are too old."""
+    insert = database.upsert(traffic)
+    merged = {
+        "decisions": traffic.c.decisions + insert.excluded.decisions,
+        "drift": insert.excluded.drift,
+        "alarm": insert.excluded.alarm,
+    }
+    statement = insert.on_conflict_do_update(index_elements=["minute"], set_=merged)
+    connection.execute(statement, [period._asdict() for period in periods])
+    oldest_kept = periods[-1].minute - _MINUTES_KEPT
+    connection.execute(sa.delete(traffic).where(traffic.c.minute < oldest_kept))

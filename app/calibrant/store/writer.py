@@ -19,7 +19,9 @@ class Writer:
     """For one thread. Raises Unavailable when the database is away."""
 
     def __init__(self, database: Database, *, keep_connection: bool = False) -> None:
-        self._database, self._keep_connection = database, keep_connection
+        self._database = database
+        self._keep_connection = keep_connection
+        # The keys of the questions that are stored and were renewed lately.
         self._known: set[str] = set()
         self._known_since = 0.0
 
@@ -29,6 +31,7 @@ class Writer:
             self._insert(entries)
         except Refused as error:
             if len(entries) > 1:
+                # Halving finds the refused entries, and commits the others.
                 half = len(entries) // 2
                 return self.store(entries[:half]) + self.store(entries[half:])
             log.error("decision %s: %s", entries[0].decision.id, error)
@@ -48,16 +51,22 @@ class Writer:
     def _insert(self, entries: list[Entry]) -> None:
         now = time.time()
         if now - self._known_since > RENEW_SECONDS or len(self._known) > _MOST_KNOWN:
-            self._known, self._known_since = set(), now
-        known, self._known = self._known, set()  # Forgotten if this fails: the database may come back restored.
-        new = {each.key: each for entry in entries for each in entry.questions if each.key not in known}
+            self._known = set()
+            self._known_since = now
+        known = self._known
+        self._known = set()  # Forgotten if this fails: the database may come back restored.
+        new = {question.key: question for entry in entries for question in entry.questions if question.key not in known}
         if new:
             rows = [
                 {
-                    **{"key": key, "type": each.type, "options": dumps(each.options).decode()},
-                    **{"levels": each.ordered, "wording": each.wording, "last_seen": now},
+                    "key": key,
+                    "type": question.type,
+                    "options": dumps(question.options).decode(),
+                    "levels": question.ordered,  # The column's name for a score's number of steps.
+                    "wording": question.wording,
+                    "last_seen": now,
                 }
-                for key, each in new.items()
+                for key, question in new.items()
             ]
             insert = self._database.upsert(tables.questions)
             renew = insert.on_conflict_do_update(index_elements=["key"], set_={"last_seen": insert.excluded.last_seen})
