@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections import deque
 from collections.abc import Callable
 from typing import cast
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from calibrant.errors import BadUpstream, UpstreamTimeout
@@ -16,7 +16,8 @@ from calibrant.upstream.connection import Connection, Headers, Reply, Unanswered
 from calibrant.wire.encodings import decompress
 from calibrant.wire.jsontext import Json, loads, nests_deeper
 
-DECISIONS_PATH, MODELS_PATH = "/v1/systemone", "/v1/models"
+DECISIONS_PATH = "/v1/systemone"
+MODELS_PATH = "/v1/models"
 
 _IDLE_SECONDS = 30
 _DEEPEST_REPLY = 220
@@ -24,16 +25,19 @@ _DEEPEST_REPLY = 220
 
 class Upstream:
     def __init__(self, model: UpstreamSettings) -> None:
-        self._model, url = model, urlsplit(model.upstream)
+        self._model = model
+        url = urlsplit(model.upstream)
         self._tls = ssl.create_default_context() if url.scheme == "https" else None
-        self._host, self._port = url.hostname or "", url.port or (443 if self._tls else 80)
+        self._host = url.hostname or ""
+        self._port = url.port or (443 if self._tls else 80)
         self._prefix = quote(url.path, safe="/%:@!$&'()*+,;=")
-        self._own = f"host: {url.netloc}\r\naccept-encoding: gzip, zstd\r\n"
+        self._own_lines = f"host: {url.netloc}\r\naccept-encoding: gzip, zstd\r\n"
+        self._withheld: tuple[str, ...] = ()
         if model.upstream_api_key:
-            self._own += f"authorization: Bearer {model.upstream_api_key.get_secret_value().strip()}\r\n"
-        self._withheld = ("authorization", "x-api-key") if model.upstream_api_key else ()
-        gateway = getproxies().get("https") if self._tls and not proxy_bypass(self._host) else None
-        self._gateway = urlsplit(gateway if "://" in gateway else f"http://{gateway}") if gateway else None
+            self._own_lines += f"authorization: Bearer {model.upstream_api_key.get_secret_value().strip()}\r\n"
+            self._withheld = ("authorization", "x-api-key")
+        self._gateway = _gateway_to(self._host) if self._tls else None
+        # The longest idle on the left.
         self._idle: deque[Connection] = deque()
 
     def close(self) -> None:
@@ -45,12 +49,17 @@ class Upstream:
     ) -> Reply:
         """The reply, decompressed. `hold` is told of each piece of it, and may refuse. Cancelling ends the call."""
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers if name not in self._withheld])
-        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._own}{lines}content-length: {len(body)}\r\n\r\n"
-        request, limit, received = head.encode("latin-1") + body, self._model.max_reply_bytes, 0
+        head = (
+            f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._own_lines}{lines}content-length: {len(body)}\r\n\r\n"
+        )
+        request = head.encode("latin-1") + body
+        limit = self._model.max_reply_bytes
+        received = 0
 
         def arrived(size: int) -> None:
             nonlocal received
-            if (received := received + size) > limit:
+            received += size
+            if received > limit:
                 raise Unreadable(f"the upstream's reply is past the limit of {limit} bytes (max_reply_bytes)")
             hold(size)
 
@@ -68,14 +77,18 @@ class Upstream:
                     content = decompress(reply.body, value.lower(), limit)
                 except ValueError as error:
                     raise Unreadable(f"the upstream's reply cannot be read: {error}") from None
-                arrived(max(len(content) - len(reply.body), 0))
+                growth = max(len(content) - len(reply.body), 0)
+                arrived(growth)
                 return reply._replace(body=content)
         return reply
 
     async def _exchange(self, request: bytes, arrived: Callable[[int], None]) -> Reply:
+        """Try again, once, only if a kept connection closes unanswered, as one does that was dropped as idle."""
         connection = self._reuse()
         while True:
-            reused, connection = bool(connection), connection or await self._connect()
+            reused = connection is not None
+            if connection is None:
+                connection = await self._connect()
             try:
                 return await connection.exchange(request, arrived)
             except Unanswered:
@@ -90,7 +103,8 @@ class Upstream:
         while self._idle and self._idle[0].idle_since < oldest:
             self._idle.popleft().transport.abort()
         while self._idle:
-            if (connection := self._idle.pop()).reusable:
+            connection = self._idle.pop()
+            if connection.reusable:
                 return connection
             connection.transport.abort()
         return None
@@ -106,7 +120,8 @@ class Upstream:
         loop = asyncio.get_running_loop()
         try:
             if not (self._gateway and self._tls):
-                return (await loop.create_connection(Connection, self._host, self._port, ssl=self._tls))[1]
+                _, connection = await loop.create_connection(Connection, self._host, self._port, ssl=self._tls)
+                return connection
             transport, connection = await loop.create_connection(
                 Connection, self._gateway.hostname or "", self._gateway.port or 80
             )
@@ -125,11 +140,25 @@ class Upstream:
 
     async def _tunnel(self, connection: Connection, user: str | None, password: str | None) -> None:
         """Through the proxy that HTTPS_PROXY names."""
-        target, secret = f"{self._host}:{self._port}", b64encode(unquote(f"{user}:{password or ''}").encode()).decode()
-        login = f"proxy-authorization: Basic {secret}\r\n" if user else ""
+        target = f"{self._host}:{self._port}"
+        login = ""
+        if user:
+            credentials = unquote(f"{user}:{password or ''}")
+            login = f"proxy-authorization: Basic {b64encode(credentials.encode()).decode()}\r\n"
         request = f"CONNECT {target} HTTP/1.1\r\nhost: {target}\r\n{login}\r\n".encode()
-        if (status := (await connection.exchange(request, lambda _: None, tunnel=True)).status) != 200:
-            raise BadUpstream(f"the proxy answered {status} for the upstream; check HTTPS_PROXY and NO_PROXY")
+        reply = await connection.exchange(request, lambda _: None, tunnel=True)
+        if reply.status != 200:
+            raise BadUpstream(f"the proxy answered {reply.status} for the upstream; check HTTPS_PROXY and NO_PROXY")
+
+
+def _gateway_to(host: str) -> SplitResult | None:
+    """The proxy that HTTPS_PROXY names, unless NO_PROXY exempts the host."""
+    if proxy_bypass(host):
+        return None
+    address = getproxies().get("https")
+    if not address:
+        return None
+    return urlsplit(address if "://" in address else f"http://{address}")
 
 
 def read_reply(body: bytes) -> Json:

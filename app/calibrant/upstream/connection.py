@@ -41,10 +41,14 @@ class Connection(asyncio.Protocol):
         self, request: bytes, arrived: Callable[[int], None], *, tunnel: bool = False
     ) -> asyncio.Future[Reply]:
         """`arrived` is told the size of each piece of the reply, and may refuse it. A `tunnel`'s reply has no body."""
-        self._parser, self._arrived, self._tunnel = HttpResponseParser(self), arrived, tunnel
+        self._parser = HttpResponseParser(self)
+        self._arrived = arrived
+        self._tunnel = tunnel
         self._headers: Headers = []
         self._parts: list[bytes] = []
-        self._begun = self._ends_at_close = self.reusable = False
+        self._begun = False
+        self._ends_at_close = False
+        self.reusable = False
         self._reply = asyncio.get_running_loop().create_future()
         self.transport.write(request)
         return self._reply
@@ -89,11 +93,14 @@ class Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         reply = Reply(self._parser.get_status_code(), self._headers, b"".join(self._parts))
-        self._headers, self._parts, self._ends_at_close = [], [], False
+        self._headers = []
+        self._parts = []
+        self._ends_at_close = False
         if reply.status > 599:
             self._fail(Unreadable(f"the upstream answered with status {reply.status}, which HTTP does not have"))
-        elif reply.status >= 200 and self._reply:
-            waiting, self._reply = self._reply, None
+        elif reply.status >= 200 and self._reply:  # A 1xx is interim, and the real reply follows it.
+            waiting = self._reply
+            self._reply = None
             self.reusable = self._parser.should_keep_alive() and not self.transport.get_write_buffer_size()
             if not waiting.done():
                 waiting.set_result(reply)
@@ -101,5 +108,7 @@ class Connection(asyncio.Protocol):
     def _fail(self, error: CalibrantError) -> None:
         if self._reply and not self._reply.done():
             self._reply.set_exception(error)
-        self._reply, self._parts, self.reusable = None, [], False
+        self._reply = None
+        self._parts = []
+        self.reusable = False
         self.transport.abort()

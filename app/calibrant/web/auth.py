@@ -19,30 +19,31 @@ def token_file(settings: Settings) -> Path:
 
 def admin_token(settings: Settings) -> str:
     """From the environment, else from the data dir, where it is made on first use."""
+    file = token_file(settings)
     if settings.admin_token:
         token = settings.admin_token.get_secret_value()
     else:
         with suppress(FileExistsError):
-            token_file(settings).touch(0o600, exist_ok=False)
-            token_file(settings).write_text(secrets.token_urlsafe(32) + "\n")
-        token = token_file(settings).read_text()
+            file.touch(0o600, exist_ok=False)
+            file.write_text(secrets.token_urlsafe(32) + "\n")
+        token = file.read_text()
     if not token.strip():
-        raise Invalid.at((), f"the admin token is blank; set CALIBRANT_ADMIN_TOKEN or delete {token_file(settings)}")
+        raise Invalid.at((), f"the admin token is blank; set CALIBRANT_ADMIN_TOKEN or delete {file}")
     return token.strip()
 
 
 def new_session(token: str) -> str:
     """A signed expiry time: every replica accepts it, and changing the token ends it."""
-    return _signed(token, str(int(time.time()) + SESSION_SECONDS))
+    expires = int(time.time()) + SESSION_SECONDS
+    return _signed(token, str(expires))
 
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
         self.admin = admin_token(settings)
-        self._labellers = [
-            self.admin,
-            *([settings.label_token.get_secret_value().strip()] if settings.label_token else []),
-        ]
+        self._labellers = [self.admin]
+        if settings.label_token:
+            self._labellers.append(settings.label_token.get_secret_value().strip())
         self._callers = settings.caller_keys
 
     def is_admin(self, token: str) -> bool:
@@ -62,29 +63,41 @@ class Guard:
 
     def is_session(self, session: str) -> bool:
         expires = session.partition(".")[0]
-        return _among(session, [_signed(self.admin, expires)]) and int(expires) > time.time()
+        # The signature comes first: only then is `expires` known to be a number.
+        is_genuine = _among(session, [_signed(self.admin, expires)])
+        return is_genuine and int(expires) > time.time()
 
 
 def bearer(headers: Mapping[str, str]) -> str:
     scheme, _, token = headers.get("authorization", "").partition(" ")
-    return token.strip().encode("latin-1").decode(errors="replace") if scheme.lower() == "bearer" else ""
+    if scheme.lower() != "bearer":
+        return ""
+    # Headers are read as Latin-1, and a token is UTF-8.
+    return token.strip().encode("latin-1").decode(errors="replace")
 
 
 def check_same_origin(headers: Mapping[str, str]) -> None:
     """Refuse a request that a browser says another site made."""
     if site := headers.get("sec-fetch-site"):
         foreign = site not in ("same-origin", "none")
+    elif "origin" in headers:
+        _, _, origin_host = headers["origin"].partition("://")
+        foreign = origin_host != headers.get("host")
     else:
-        foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+        foreign = False
     if foreign:
         raise Forbidden("another site made this request; use the dashboard's own forms")
 
 
 def _among(token: str, accepted: list[str]) -> bool:
     given = token.encode(errors="replace")
-    return bool(given) and any(hmac.compare_digest(given, each.encode(errors="replace")) for each in accepted)
+    if not given:
+        return False
+    return any(hmac.compare_digest(given, secret.encode(errors="replace")) for secret in accepted)
 
 
 def _signed(token: str, expires: str) -> str:
-    signature = hmac.new(token.encode(errors="replace"), f"session {expires}".encode(errors="replace"), "sha256")
+    key = token.encode(errors="replace")
+    message = f"session {expires}".encode(errors="replace")
+    signature = hmac.new(key, message, "sha256")
     return f"{expires}.{signature.hexdigest()}"

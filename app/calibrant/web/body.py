@@ -19,7 +19,9 @@ class InFlight:
     """What one worker is holding."""
 
     def __init__(self, limits: Limits) -> None:
-        self.limits, self.requests, self.bytes = limits, 0, 0
+        self.limits = limits
+        self.requests = 0
+        self.bytes = 0
 
 
 class Admission:
@@ -28,10 +30,12 @@ class Admission:
     __slots__ = ("_bytes", "_worker")
 
     def __init__(self, worker: InFlight) -> None:
-        self._worker, self._bytes = worker, 0
+        self._worker = worker
+        self._bytes = 0
 
     def __enter__(self) -> "Admission":
-        if self._worker.requests >= (limit := self._worker.limits.max_requests_in_flight):
+        limit = self._worker.limits.max_requests_in_flight
+        if self._worker.requests >= limit:
             raise Overloaded(f"at the limit of {limit} requests in flight (max_requests_in_flight); retry shortly")
         self._worker.requests += 1
         return self
@@ -41,7 +45,8 @@ class Admission:
         self._worker.bytes -= self._bytes
 
     def hold(self, size: int) -> None:
-        if self._worker.bytes + size > (limit := self._worker.limits.max_bytes_in_flight):
+        limit = self._worker.limits.max_bytes_in_flight
+        if self._worker.bytes + size > limit:
             raise Overloaded(f"at the limit of {limit} bytes in flight (max_bytes_in_flight); retry shortly")
         self._worker.bytes += size
         self._bytes += size
@@ -49,20 +54,26 @@ class Admission:
     async def read(self, receive: Receive, headers: Mapping[str, str], setting: str) -> bytes:
         """The body, decompressed. `setting` names the limit on its size."""
         limit: int = getattr(self._worker.limits, setting)
-        size, parts, more = 0, [], True
         declared = int(headers.get("content-length", 0))
-        while more and declared <= limit and size <= limit:
+        received = 0
+        parts = []
+        more_to_come = True
+        while more_to_come and declared <= limit and received <= limit:
             message = await receive()
             if message["type"] != "http.request":
                 raise HungUp("the caller hung up")
-            parts.append(part := message.get("body", b""))
-            size, more = size + len(part), message.get("more_body", False)
+            part = message.get("body", b"")
+            parts.append(part)
+            received += len(part)
+            more_to_come = message.get("more_body", False)
             self.hold(len(part))
         body = b"".join(parts)
-        if not more and (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
+        encoding = headers.get("content-encoding", "identity").lower()
+        if encoding != "identity" and not more_to_come:
             body = _decompress(body, encoding, limit)
+            # A body past the limit is refused below as too large, not here as an overload.
             self.hold(len(body) if len(body) <= limit else 0)
-        if max(declared, size, len(body)) > limit:
+        if max(declared, received, len(body)) > limit:
             raise TooLarge(f"the body is past the limit of {limit} bytes ({setting}); send less at a time")
         return body
 

@@ -28,27 +28,37 @@ class _Entry:
     future: Future[Any]
     previous: Any = None
 
+    def is_stale(self, version: Hashable) -> bool:
+        return self.version != version or time.monotonic() - self.started_at > _FRESH_SECONDS
+
 
 class Background:
     def __init__(self) -> None:
-        self._threads, self._lock = ThreadPoolExecutor(2, "measure"), Lock()
+        self._threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="measure")
+        self._lock = Lock()
+        # The least recently used first.
         self._entries: dict[Hashable, _Entry] = {}
 
     def latest(self, key: Hashable, version: Hashable, work: Callable[[], Value]) -> Latest[Value]:
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None:
-                entry = _Entry(version, time.monotonic(), self._threads.submit(work))
-            elif entry.future.done() and (
-                entry.version != version or time.monotonic() - entry.started_at > _FRESH_SECONDS
-            ):
+                entry = self._start(work, version, previous=None)
+            elif entry.future.done() and entry.is_stale(version):
                 previous = entry.previous if entry.future.exception() else entry.future.result()
-                entry = _Entry(version, time.monotonic(), self._threads.submit(work), previous)
+                entry = self._start(work, version, previous)
             self._entries[key] = entry
             if len(self._entries) > _MOST_KEPT:
-                self._entries.pop(next(iter(self._entries))).future.cancel()
-        if not wait([entry.future], max(0, entry.started_at + _PATIENCE_SECONDS - time.monotonic())).done:
-            return Latest(entry.previous, True)
+                least_recent = next(iter(self._entries))
+                self._entries.pop(least_recent).future.cancel()
+        patience = max(0, entry.started_at + _PATIENCE_SECONDS - time.monotonic())
+        if not wait([entry.future], timeout=patience).done:
+            return Latest(entry.previous, working=True)
         if entry.future.exception():
-            entry.version = None
-        return Latest(entry.future.result(), False)
+            entry.version = None  # So that the next look tries again.
+        return Latest(entry.future.result(), working=False)
+
+    def _start(self, work: Callable[[], Any], version: Hashable, previous: Any) -> _Entry:
+        return _Entry(
+            version=version, started_at=time.monotonic(), future=self._threads.submit(work), previous=previous
+        )

@@ -18,7 +18,9 @@ from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, InFlight
 from calibrant.web.cache import Background
 
-_LONGEST_FORM = 64 << 10
+_LONGEST_FORM = 64 * 1024
+# The most that an integer column holds in PostgreSQL.
+_LARGEST_ID = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ async def _parts(request: Request) -> Parts:
 
 Worker = Annotated[Parts, Depends(_parts)]
 _Bearer = Annotated[object, Depends(HTTPBearer(auto_error=False, description="The admin token"))]
-Number = Annotated[int, Path(ge=1, le=2**31 - 1)]
+Number = Annotated[int, Path(ge=1, le=_LARGEST_ID)]
 
 
 async def _with_database(worker: Worker) -> Runtime:
@@ -76,7 +78,9 @@ SmallForm = Annotated[dict[str, str], Depends(_small_form)]
 
 async def _upload(request: Request, body: Body) -> bytes:
     """A file sent as the body, whatever the content type says, or as the one part of a form."""
-    if not (request.headers.get("content-type", "").lower().startswith("multipart/") and body.startswith(b"--")):
+    content_type = request.headers.get("content-type", "").lower()
+    is_form = content_type.startswith("multipart/") and body.startswith(b"--")
+    if not is_form:
         return body
 
     async def replay() -> Message:
@@ -84,8 +88,10 @@ async def _upload(request: Request, body: Body) -> bytes:
 
     with suppress(HTTPException, ValueError):
         async with Request(request.scope, replay).form(max_files=1, max_fields=1, max_part_size=len(body)) as form:
-            (part,) = (value for _, value in form.multi_items())
-            return await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
+            parts = form.multi_items()
+            if len(parts) == 1:
+                _, part = parts[0]
+                return await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
     raise Invalid.at(("body",), "a form must hold one file and nothing else; put options in the query string")
 
 

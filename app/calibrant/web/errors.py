@@ -11,10 +11,12 @@ def reply_for(error: CalibrantError) -> Reply:
         headers.append(("retry-after", "1"))
     elif isinstance(error, Unauthorized):
         headers.append(("www-authenticate", "Bearer"))
-    detail: object = {"error_type": error.error_type, "message": plain(str(error))}
+    detail: object
     if isinstance(error, Invalid):
         detail = [
             {"loc": place or ["body"], "msg": plain(message), "type": "value_error"}
             for place, message in error.problems
         ]
+    else:
+        detail = {"error_type": error.error_type, "message": plain(str(error))}
     return Reply(error.status, headers, dumps({"detail": detail}))

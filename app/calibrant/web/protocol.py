@@ -21,7 +21,8 @@ def _read_timeout() -> float:
 
 class BoundedProtocol(HttpToolsProtocol):
     _deadline: asyncio.TimerHandle | None = None
-    _in_headers = _unfinished = True
+    _in_headers = True
+    _unfinished = True
     _received = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -51,28 +52,38 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._in_headers, self._unfinished, self._received = True, False, 0
+        self._in_headers = True
+        self._unfinished = False
+        self._received = 0
         self._disarm()
         super().on_message_complete()
 
     def timeout_keep_alive_handler(self) -> None:
         """Closing would wait for ever on a caller that does not read its reply."""
-        self.transport.abort() if self.transport.get_write_buffer_size() else self.transport.close()
+        if self.transport.get_write_buffer_size():
+            self.transport.abort()
+        else:
+            self.transport.close()
 
     def _too_slow(self) -> None:
-        earned, self._received = self._received / _BYTES_A_SECOND, 0
-        if earned >= 1:
-            self._deadline = self.loop.call_later(earned, self._too_slow)
+        earned_seconds = self._received / _BYTES_A_SECOND
+        self._received = 0
+        if earned_seconds >= 1:
+            self._deadline = self.loop.call_later(earned_seconds, self._too_slow)
         else:
             self._refuse(
                 TooSlow(f"the request did not arrive within {_read_timeout():g} s (read_timeout); send it faster")
             )
 
     def _refuse(self, error: CalibrantError) -> None:
-        unanswered = self.cycle is None or (
-            self.cycle.response_complete if self._in_headers else not self.cycle.response_started
-        )
-        if unanswered and not self.transport.is_closing():
+        # An error must not be written into the middle of another reply.
+        if self.cycle is None:
+            may_reply = True
+        elif self._in_headers:  # The cycle is still the previous request's.
+            may_reply = self.cycle.response_complete
+        else:
+            may_reply = not self.cycle.response_started
+        if may_reply and not self.transport.is_closing():
             status, _, body = reply_for(error)
             head = b"HTTP/1.1 %d \r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
             self.transport.write(head % (status, len(body)) + body)

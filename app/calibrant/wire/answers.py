@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.questions import ABSTENTION, Question
 
+# Exact types, since a bool is an int too.
 _NUMBERS = frozenset((int, float))
-_LARGEST = 1e100
+# Far past any real value, and far short of overflow.
+_LARGEST_WEIGHT = 1e100
+_LARGEST_IN_LAYER = 1e30
+_LONGEST_MODEL_NAME = 200
 
 
 class Answer(NamedTuple):
@@ -36,11 +40,13 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
             question = question.offering(table)
         raw = [table.get(option, 0) for option in question.options]
     highest = max(raw)
-    if min(raw) < 0 or not 0 < highest < _LARGEST:
+    if min(raw) < 0 or not 0 < highest < _LARGEST_WEIGHT:
         return None
+    # Among options that tie for the top, the upstream's own choice stands.
     choice = body.get("choice")
-    stands = isinstance(choice, str) and table.get(choice) == highest
-    return Answer(question, raw, question.index[str(choice)] if stands else raw.index(highest))
+    choice_stands = isinstance(choice, str) and table.get(choice) == highest
+    top = question.index[str(choice)] if choice_stands else raw.index(highest)
+    return Answer(question, raw, top)
 
 
 def has_non_numbers(body: Any) -> bool:
@@ -48,7 +54,8 @@ def has_non_numbers(body: Any) -> bool:
     if not isinstance(body, dict):
         return True
     table = body.get("probabilities")
-    return not _NUMBERS.issuperset(map(type, table.values() if isinstance(table, dict) else [body.get("noul", 0)]))
+    values = table.values() if isinstance(table, dict) else [body.get("noul", 0)]
+    return not _NUMBERS.issuperset(map(type, values))
 
 
 def write_answer(body: Json, question: Question, probabilities: list[float], top: int) -> None:
@@ -62,6 +69,7 @@ def write_answer(body: Json, question: Question, probabilities: list[float], top
     if question.ordered:
         body["score"], confidence = _score(probabilities[: question.ordered])
     else:
+        # How far the top option stands from an even share towards certainty.
         count = len(probabilities)
         confidence = max(0.0, (count * probabilities[top] - 1) / (count - 1)) if count > 1 else 1.0
     if "confidence" in body:
@@ -83,29 +91,32 @@ def as_body(question: Question, probabilities: list[float], top: int) -> Json:
 
 def model_of(response: Json) -> str:
     model = response.get("model")
-    return plain(model[:200]) if isinstance(model, str) else ""
+    return plain(model[:_LONGEST_MODEL_NAME]) if isinstance(model, str) else ""
 
 
 def read_activations(value: Any) -> dict[str, list[float]]:
     """The layers of an `x_activations` field that are lists of numbers."""
     if not isinstance(value, dict):
         return {}
-    return {
-        plain(layer): numbers
-        for layer, numbers in value.items()
-        if isinstance(numbers, list) and numbers and _NUMBERS.issuperset(map(type, numbers))
-        if min(numbers) > -1e30 and max(numbers) < 1e30
-    }
+    layers = {}
+    for name, numbers in value.items():
+        if not isinstance(numbers, list) or not numbers or not _NUMBERS.issuperset(map(type, numbers)):
+            continue
+        if min(numbers) > -_LARGEST_IN_LAYER and max(numbers) < _LARGEST_IN_LAYER:
+            layers[plain(name)] = numbers
+    return layers
 
 
-def _score(levels: list[float]) -> tuple[float, float]:
-    """The expected level and its confidence, with any abstention left out."""
-    count, total = len(levels), sum(levels) or 1.0
-    mode = levels.index(max(levels))
+def _score(probabilities: list[float]) -> tuple[float, float]:
+    """The expected step and its confidence, from the probabilities of a score's steps without any abstention."""
+    count = len(probabilities)
+    total = sum(probabilities) or 1.0
+    mode = probabilities.index(max(probabilities))
     mean = spread = 0.0
-    for level, probability in enumerate(levels):
-        mean += level * probability
-        spread += abs(level - mode) * probability
-    # The mean of |i - (n - 1) / 2| over the levels.
+    for step, probability in enumerate(probabilities):
+        mean += step * probability
+        spread += abs(step - mode) * probability
+    # The mean of |i - (n - 1) / 2| over the steps.
     uniform_spread = count * count // 4 / count
-    return mean / total, max(0.0, 1 - spread / total / uniform_spread) if count > 1 else 1.0
+    confidence = max(0.0, 1 - spread / total / uniform_spread) if count > 1 else 1.0
+    return mean / total, confidence

@@ -12,6 +12,7 @@ Json: TypeAlias = dict[str, Any]
 
 # With every digit read as 0, and all that may stand before a number as a colon.
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
+# An integer needs at least 19 digits to overflow 64 bits.
 _BEYOND_64_BITS = b":" + b"0" * 19
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -40,11 +41,16 @@ def nests_deeper(text: bytes, limit: int) -> bool:
     """Whether brackets nest past `limit`, found without building any value."""
     if text.count(b"{") + text.count(b"[") <= limit:
         return False
-    marks = np.frombuffer(text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), np.uint8)
-    quotes = marks == ord('"')
-    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
-    # Bit 1 is set in both opening brackets and in neither closing one.
-    return bool(np.cumsum((brackets & 2).view(np.int8) - 1, dtype=np.int32).max(initial=0) > limit)
+    # Without escaped backslashes and quotes, every quote that is left opens or closes a string.
+    structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    marks = np.frombuffer(structure, np.uint8)
+    is_quote = marks == ord('"')
+    # Those that are no quote, and follow an even number of quotes.
+    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
+    # Bit 1 is set in both opening brackets and in neither closing one, so this is 1 or -1.
+    depth_changes = (brackets & 2).view(np.int8) - 1
+    deepest = np.cumsum(depth_changes, dtype=np.int32).max(initial=0)
+    return bool(deepest > limit)
 
 
 def plain(text: str) -> str:
@@ -60,6 +66,7 @@ def _has_long_integer(text: bytes) -> bool:
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number

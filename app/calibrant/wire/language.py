@@ -11,18 +11,26 @@ from py3langid.langid import MODEL_FILE, RAW_FLOOR, LanguageIdentifier
 UNDETERMINED = "und"
 # Among all of py3langid's languages, short texts scatter; among too few, other languages are forced into them.
 COMMON = (
-    *("ar", "cs", "de", "el", "en", "es", "fa", "fr", "he", "hi", "id", "it"),
-    *("ja", "ko", "nl", "pl", "pt", "ru", "sv", "th", "tr", "uk", "vi", "zh"),
-)
+    "ar", "cs", "de", "el", "en", "es", "fa", "fr", "he", "hi", "id", "it",
+    "ja", "ko", "nl", "pl", "pt", "ru", "sv", "th", "tr", "uk", "vi", "zh",
+)  # fmt: skip
+# The characters that are classified, from the first letter on. More would cost every decision time.
 _PREFIX = 128
+# Bounds on the work that a huge state or tag can cause.
 _MOST_VALUES = 200
+_MOST_OF_EACH_TEXT = 4 * _PREFIX
+_FIRST_LETTER_WITHIN = 4096
+_TOO_LONG_FOR_TAG = 64
+_EXHAUSTED = object()
 _TAG = re.compile(r"[a-z]{2,16}(-[a-z0-9]{1,8}){0,4}")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
 def normal_tag(value: object) -> str | None:
     """`de_DE` gives `de-de`; what is no tag gives None."""
-    return _normal_tag(value) if isinstance(value, str) and len(value) < 64 else None
+    if not isinstance(value, str) or len(value) >= _TOO_LONG_FOR_TAG:
+        return None
+    return _normal_tag(value)
 
 
 @lru_cache(maxsize=256)
@@ -43,8 +51,8 @@ def texts(state: Any) -> Iterator[str]:
     for _ in range(_MOST_VALUES):
         if not pending:
             return
-        value = next(pending[-1], ...)
-        if value is ...:
+        value = next(pending[-1], _EXHAUSTED)
+        if value is _EXHAUSTED:
             pending.pop()
         elif isinstance(value, str):
             yield value
@@ -55,10 +63,13 @@ def texts(state: Any) -> Iterator[str]:
 def detect(state: Any) -> str:
     """The language of a state. In a structured one the longest text speaks first: the rest is mostly ids."""
     if not isinstance(state, str):
-        state = " ".join(text[: 4 * _PREFIX] for text in sorted(texts(state), key=len, reverse=True))
-    if not (letter := _LETTER.search(state, 0, 4096)):
+        longest_first = sorted(texts(state), key=len, reverse=True)
+        state = " ".join(text[:_MOST_OF_EACH_TEXT] for text in longest_first)
+    letter = _LETTER.search(state, 0, _FIRST_LETTER_WITHIN)
+    if not letter:
         return UNDETERMINED
-    language, score = identifier().classify(state[letter.start() : letter.start() + _PREFIX])
+    start = letter.start()
+    language, score = identifier().classify(state[start : start + _PREFIX])
     return str(language) if score > RAW_FLOOR else UNDETERMINED
 
 

@@ -42,16 +42,17 @@ def error_page(request: Request, error: CalibrantError) -> Response:
 async def signed_in(request: Request, worker: Worker) -> None:
     if request.method != "GET":
         check_same_origin(request.headers)
-    if not (
-        worker.guard.is_session(request.cookies.get(_COOKIE, "")) or worker.guard.is_admin(bearer(request.headers))
-    ):
+    has_session = worker.guard.is_session(request.cookies.get(_COOKIE, ""))
+    if not has_session and not worker.guard.is_admin(bearer(request.headers)):
         raise Unauthorized("")
 
 
 @router.get("/login")
 async def sign_in_by_link(request: Request, worker: Worker, session: str = "") -> Response:
     """The demo prints a link that carries a session, so that no token ever stands in a URL."""
-    return _begin(request, session) if worker.guard.is_session(session) else page(request, "sign_in", problem="")
+    if worker.guard.is_session(session):
+        return _begin(request, session)
+    return page(request, "sign_in", problem="")
 
 
 @router.post("/login")
@@ -71,6 +72,9 @@ async def sign_out(request: Request) -> Response:
 
 
 def _begin(request: Request, session: str) -> Response:
-    response, secure = go_to("/ui"), request.headers.get("x-forwarded-proto") == "https"
-    response.set_cookie(_COOKIE, session, SESSION_SECONDS, path="/ui", secure=secure, httponly=True, samesite="lax")
+    over_https = request.headers.get("x-forwarded-proto") == "https"
+    response = go_to("/ui")
+    response.set_cookie(
+        _COOKIE, session, max_age=SESSION_SECONDS, path="/ui", secure=over_https, httponly=True, samesite="lax"
+    )
     return response
