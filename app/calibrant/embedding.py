@@ -10,6 +10,8 @@ from calibrant.errors import Invalid
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _MOST_TOKENS = 256
 _BATCH = 32
+# Keeps a vector of zeros from being divided by zero.
+_LEAST_NORM = 1e-12
 
 
 class OnnxEmbedder:
@@ -27,7 +29,7 @@ class OnnxEmbedder:
         try:
             if not folder.is_dir():
                 folder = Path(snapshot_download(source, allow_patterns=[*_MODEL_FILES, "tokenizer.json"]))
-            model = next((folder / name for name in _MODEL_FILES if (folder / name).exists()), folder / "model.onnx")
+            model = _model_file(folder)
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = 1
             self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -36,27 +38,39 @@ class OnnxEmbedder:
             cause = str(error).partition("\n")[0]
             remedy = "name a Hugging Face repository or a folder with tokenizer.json and model.onnx"
             raise Invalid.at((), f"cannot load the embedder {source!r} ({cause}); {remedy}") from None
-        tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), Padding()
+        tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
+        tokenizer.padding = Padding()
         self._tokenizer = tokenizer.compile()
 
     def embed(self, texts: list[str]) -> NDArray[np.float64]:
-        """(n, d). Texts of like length share a batch."""
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        batches = [
-            self._batch([texts[at] for at in order[start : start + _BATCH]]) for start in range(0, len(texts), _BATCH)
-        ]
-        vectors: NDArray[np.float64] = np.concatenate(batches)[np.argsort(order)]
+        """n texts give (n, d). Texts of like length share a batch, so that little of it is padding."""
+        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        sorted_texts = [texts[at] for at in by_length]
+        batches = [self._batch(sorted_texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+        as_given = np.argsort(by_length)
+        vectors: NDArray[np.float64] = np.concatenate(batches)[as_given]
         return vectors
 
     def _batch(self, texts: list[str]) -> NDArray[np.float64]:
-        encoded = self._tokenizer.encode_batch(texts)
-        ids = np.array([each.ids for each in encoded], np.int64)
-        mask = np.array([each.attention_mask for each in encoded], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {each.name: inputs[each.name] for each in self._session.get_inputs()})[0]
-        pooled = (tokens * mask[..., None]).sum(axis=1) if tokens.ndim == 3 else tokens.astype(np.float64)
-        unit: NDArray[np.float64] = pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
+        encodings = self._tokenizer.encode_batch(texts)
+        ids = np.array([encoding.ids for encoding in encodings], np.int64)
+        mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
+        offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        inputs = {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+        output = self._session.run(None, inputs)[0]
+        # Some models give a vector for each token (n, tokens, d), and others have pooled them already (n, d).
+        pooled = (output * mask[..., None]).sum(axis=1) if output.ndim == 3 else output.astype(np.float64)
+        norms = np.linalg.norm(pooled, axis=1, keepdims=True)
+        unit: NDArray[np.float64] = pooled / np.maximum(norms, _LEAST_NORM)
         return unit
+
+
+def _model_file(folder: Path) -> Path:
+    """The first that exists, or else a missing one for the loader's error to name."""
+    for name in _MODEL_FILES:
+        if (folder / name).exists():
+            return folder / name
+    return folder / "model.onnx"
 
 
 def load_embedder(source: str | None) -> OnnxEmbedder | None:

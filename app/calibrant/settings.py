@@ -15,10 +15,12 @@ ENV_PREFIX = "CALIBRANT_"
 
 
 def _base_url(url: str) -> str:
-    parts = urlsplit(url.strip())
+    url = url.strip()
+    parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment or parts.port == 0:
         raise ValueError("must be the model's base URL with no query, such as https://api.typesafe.ai")
-    if not (parts.netloc.isascii() and url.strip().isprintable()) or not parts.hostname.encode("idna"):
+    # Encoding raises a ValueError of its own for a host name with an empty or overlong part.
+    if not parts.netloc.isascii() or not url.isprintable() or not parts.hostname.encode("idna"):
         raise ValueError("must be written in printable ASCII")
     if parts.username is not None:
         raise ValueError("must hold no credentials; put the key in CALIBRANT_UPSTREAM_API_KEY")
@@ -87,7 +89,9 @@ class Settings(UpstreamSettings, Storage):
 
     @property
     def caller_keys(self) -> list[str]:
-        return self.api_keys.get_secret_value().replace(",", " ").split() if self.api_keys else []
+        if not self.api_keys:
+            return []
+        return self.api_keys.get_secret_value().replace(",", " ").split()
 
     @model_validator(mode="after")
     def _keep_doors_shut(self) -> Self:
@@ -106,15 +110,20 @@ Loaded = TypeVar("Loaded", bound=_Environment)
 
 def load(kind: type[Loaded], **flags: Any) -> Loaded:
     """Read settings from the environment, with the flags that were given on top."""
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return kind(**{name: value for name, value in flags.items() if value is not None})
+        return kind(**given)
     except ValidationError as error:
         problems = []
-        for each in error.errors():
-            names = [
-                f"{f'--{name} or '.replace('_', '-') if name in flags else ''}{ENV_PREFIX}{name.upper()}"
-                for name in map(str, each["loc"])
-            ]
-            message = "must be set" if each["type"] == "missing" else each["msg"].removeprefix("Value error, ")
-            problems.append(Problem(tuple(names), message))
+        for failure in error.errors():
+            place = tuple(_as_typed(str(name), has_flag=name in flags) for name in failure["loc"])
+            message = "must be set" if failure["type"] == "missing" else failure["msg"].removeprefix("Value error, ")
+            problems.append(Problem(place, message))
         raise Invalid(problems) from None
+
+
+def _as_typed(setting: str, *, has_flag: bool) -> str:
+    """A setting as a user writes it: `--data-dir or CALIBRANT_DATA_DIR`."""
+    variable = f"{ENV_PREFIX}{setting.upper()}"
+    flag = f"--{setting.replace('_', '-')}"
+    return f"{flag} or {variable}" if has_flag else variable

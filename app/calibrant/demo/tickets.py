@@ -57,6 +57,13 @@ _PRESSING = {
 }
 _CALM = {"en": "Thank you for your help.", "de": "Vielen Dank für Ihre Hilfe.", "tr": "Yardımınız için teşekkürler."}
 
+_URGENT_SHARE = 0.3
+_VAGUE_SHARE_AFTER_SHIFT = 0.8
+# A second problem and a misleading tone keep the toy from being always right.
+_SECOND_PROBLEM_SHARE = 0.2
+_PRESSING_IF_URGENT = 0.9
+_PRESSING_IF_NOT = 0.04
+
 
 class Ticket(NamedTuple):
     text: str
@@ -67,10 +74,22 @@ class Ticket(NamedTuple):
 def ticket(random: Random, *, shifted: bool = False) -> Ticket:
     language = random.choice(list(_PROBLEMS))
     problems = _PROBLEMS[language]
-    team, urgent = random.choice(list(problems)), random.random() < 0.3
-    said = [random.choice(_VAGUE[language] if shifted and random.random() < 0.8 else problems[team])]
-    if random.random() < 0.2:
-        said.insert(random.randrange(2), random.choice(problems[random.choice(list(problems))]))
-    closing = _PRESSING if random.random() < (0.9 if urgent else 0.04) else _CALM
-    text = " ".join([_GREETINGS[language].format(random.randrange(10**5, 10**6)), *said, closing[language]])
-    return Ticket(text, language, {"team": team, "urgent": "yes" if urgent else "no"})
+    team = random.choice(list(problems))
+    urgent = random.random() < _URGENT_SHARE
+
+    vague = shifted and random.random() < _VAGUE_SHARE_AFTER_SHIFT
+    complaints = [random.choice(_VAGUE[language] if vague else problems[team])]
+    if random.random() < _SECOND_PROBLEM_SHARE:
+        position = random.randrange(2)
+        second_team = random.choice(list(problems))
+        complaints.insert(position, random.choice(problems[second_team]))
+
+    pressing_share = _PRESSING_IF_URGENT if urgent else _PRESSING_IF_NOT
+    closings = _PRESSING if random.random() < pressing_share else _CALM
+    order_number = random.randrange(10**5, 10**6)
+    greeting = _GREETINGS[language].format(order_number)
+    return Ticket(
+        text=" ".join([greeting, *complaints, closings[language]]),
+        language=language,
+        truth={"team": team, "urgent": "yes" if urgent else "no"},
+    )

@@ -31,7 +31,12 @@ from calibrant.wire.jsontext import Json, dumps, loads
 
 _TICKETS = 1500
 _ASKS = {"coverage": 0.9, "max_error": 0.05, "trust": True}
+_CALLERS = 24
+_POLL_SECONDS = 0.1
 _MOST_SHIFTED_ROUNDS = 20
+_TICKETS_A_ROUND = 300
+# Time for the drift monitor to read a round.
+_MONITOR_SECONDS = 3
 
 
 def run(port: int, *, drift: bool) -> None:
@@ -50,35 +55,35 @@ def run(port: int, *, drift: bool) -> None:
 
 class _Tour:
     def __init__(self, url: str, token: str) -> None:
-        self._url, self._token, self._random = url, token, Random()
+        self._url = url
+        self._token = token
+        self._random = Random()
         self._client = build_opener(ProxyHandler({}))
 
     def call(self, path: str, body: Json | None = None) -> Any:
         headers = {} if path == DECISIONS_PATH else {"Authorization": f"Bearer {self._token}"}
-        with self._client.open(Request(self._url + path, dumps(body) if body else None, headers), timeout=30) as reply:
-            return reply.read().decode() if path == "/metrics" else loads(reply.read())
+        request = Request(self._url + path, data=dumps(body) if body else None, headers=headers)
+        with self._client.open(request, timeout=30) as reply:
+            content = reply.read()
+        return content.decode() if path == "/metrics" else loads(content)
 
     def collect_and_recalibrate(self) -> None:
         _say(f"1. Sending {_TICKETS:,} tickets in English, German and Turkish, and labelling them.")
         self._send_and_label(_TICKETS)
-        job = self.call("/admin/recalibrations", {"activate": "if-better"})["id"]
-        while (state := self.call(f"/admin/recalibrations/{job}"))["status"] in ("queued", "running"):
-            time.sleep(0.1)
-        _say(f"2. Recalibration {state['status']}; {state['reason']}.")
+        job_id = self.call("/admin/recalibrations", {"activate": "if-better"})["id"]
+        while True:
+            job = self.call(f"/admin/recalibrations/{job_id}")
+            if job["status"] not in ("queued", "running"):
+                break
+            time.sleep(_POLL_SECONDS)
+        _say(f"2. Recalibration {job['status']}; {job['reason']}.")
 
     def compare(self) -> None:
         _say(f"3. Sending {_TICKETS:,} new tickets that ask for 90% sets, and labelling those too.\n")
         self._send_and_label(_TICKETS)
         _say(f"   {'':10}{'Confidence':>18}{'Right':>8}{'ECE':>18}{'Sets cover':>12}{'Size':>6}")
         for group in self.call("/admin/report?calibration=1")["groups"]:
-            views = group["raw"], group
-            stated = (sum(band["expected"] for band in view["accuracy_by_confidence"]) / view["n"] for view in views)
-            sets = next(each for each in group["sets"] if each["level"] == _ASKS["coverage"])
-            _say(
-                f"   {group['question'] + ' ' + group['language']:10}{' → '.join(f'{each:.0%}' for each in stated):>18}"
-                f"{group['accuracy']:>8.0%}{' → '.join(format(view['ece'], '.3f') for view in views):>18}"
-                f"{sets['coverage']:>12.1%}{sets['size']:>6.2f}"
-            )
+            _say(_comparison_row(group))
         _say("   Before → after, on tickets that the calibration never saw.\n")
 
     def invite(self) -> None:
@@ -91,33 +96,57 @@ class _Tour:
     def shift(self) -> None:
         _say("4. Customers now write in words that the toy never learnt.")
         for rounds in range(1, _MOST_SHIFTED_ROUNDS + 1):
-            self._send_and_label(300, shifted=True)
-            time.sleep(3)
-            if alarms := re.findall(r"^calibrant_drift_alarm.* 1\.0$", self.call("/metrics"), re.MULTILINE):
-                _say(
-                    "\n".join(
-                        [f"   After {300 * rounds} tickets, /metrics says:", *(f"   {each}" for each in alarms), ""]
-                    )
-                )
+            self._send_and_label(_TICKETS_A_ROUND, shifted=True)
+            time.sleep(_MONITOR_SECONDS)
+            alarms = re.findall(r"^calibrant_drift_alarm.* 1\.0$", self.call("/metrics"), re.MULTILINE)
+            if alarms:
+                _say(f"   After {_TICKETS_A_ROUND * rounds} tickets, /metrics says:")
+                for alarm in alarms:
+                    _say(f"   {alarm}")
+                _say("")
                 return
         _say("   No alarm fired.\n")
 
     def _send_and_label(self, count: int, *, shifted: bool = False) -> None:
         """The audit sample is left for the review page. It is drawn at random, so the rest is random too."""
         tickets = [ticket(self._random, shifted=shifted) for _ in range(count)]
-        with ThreadPoolExecutor(24) as threads:
+        with ThreadPoolExecutor(_CALLERS) as threads:
             stamps = list(threads.map(self._decide, tickets))
-        labels = [
-            {"decision_id": stamp["decision_id"], "question": question, "label": label, "source": "generator"}
-            for stamp, each in zip(stamps, tickets, strict=True)
-            for question, label in each.truth.items()
-            if not stamp["audit"]
-        ]
+        labels = []
+        for stamp, sent in zip(stamps, tickets, strict=True):
+            if stamp["audit"]:
+                continue
+            decision_id = stamp["decision_id"]
+            for question, label in sent.truth.items():
+                labels.append({"decision_id": decision_id, "question": question, "label": label, "source": "generator"})
         self.call("/v1/labels?sampling=random", {"labels": labels})
 
-    def _decide(self, each: Ticket) -> Any:
-        request = {"state": each.text, "language": each.language, "questions": QUESTIONS, **_ASKS}
-        return self.call(DECISIONS_PATH, request | {"reference": f"T-{secrets.token_hex(4)}"})["x_calibrant"]
+    def _decide(self, sent: Ticket) -> Any:
+        request = {
+            "state": sent.text,
+            "language": sent.language,
+            "questions": QUESTIONS,
+            **_ASKS,
+            "reference": f"T-{secrets.token_hex(4)}",
+        }
+        return self.call(DECISIONS_PATH, request)["x_calibrant"]
+
+
+def _comparison_row(group: Json) -> str:
+    """One group of the report, before and after calibration."""
+    raw = group["raw"]
+    name = f"{group['question']} {group['language']}"
+    confidence = f"{_mean_confidence(raw):.0%} → {_mean_confidence(group):.0%}"
+    ece = f"{raw['ece']:.3f} → {group['ece']:.3f}"
+    sets = next(at_level for at_level in group["sets"] if at_level["level"] == _ASKS["coverage"])
+    return (
+        f"   {name:10}{confidence:>18}{group['accuracy']:>8.0%}{ece:>18}{sets['coverage']:>12.1%}{sets['size']:>6.2f}"
+    )
+
+
+def _mean_confidence(figures: Json) -> float:
+    expected_right = sum(band["expected"] for band in figures["accuracy_by_confidence"])
+    return float(expected_right / figures["n"])
 
 
 @contextmanager
@@ -129,17 +158,18 @@ def _service(port: int) -> Iterator[tuple["subprocess.Popen[bytes]", _Tour]]:
     Thread(target=model.run, args=([listener],), daemon=True).start()
     token = secrets.token_urlsafe(16)
     environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(ENV_PREFIX)}
-    environment |= {f"{ENV_PREFIX}ADMIN_TOKEN": token}
+    environment[f"{ENV_PREFIX}ADMIN_TOKEN"] = token
+    toy_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     with TemporaryDirectory(prefix="calibrant-demo-") as folder, Path(folder, "log").open("w+") as log:
         command = [sys.executable, "-P", "-m", "calibrant", "serve", "--port", str(port), "--data-dir", folder]
-        command += ["--log-state", "--upstream", f"http://127.0.0.1:{listener.getsockname()[1]}"]
+        command += ["--log-state", "--upstream", toy_url]
         tour = _Tour(f"http://127.0.0.1:{port}", token)
         with subprocess.Popen(command, env=environment, stderr=log) as process:
             try:
                 while not _is_ready(tour):
                     if process.poll() is not None:
                         raise Unavailable(Path(log.name).read_text().removeprefix("error: "))
-                    time.sleep(0.1)
+                    time.sleep(_POLL_SECONDS)
                 yield process, tour
             finally:
                 process.terminate()
