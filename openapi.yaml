@@ -1184,6 +1184,35 @@ components:
       additionalProperties: true
       description: The upstream's answer with calibrated probabilities, and the fields that were asked for.
       properties:
+        set:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          description: Most probable first; never empty; holds `choice`
+          title: Set
+        coverage:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: The level used, or null with a set of every option
+          title: Coverage
+        automate:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          title: Automate
+        max_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: The level used, or null with `automate` false
+          title: Max Error
         type:
           anyOf:
           - type: string
@@ -1222,35 +1251,6 @@ components:
           - type: 'null'
           default: null
           title: Confidence
-        set:
-          anyOf:
-          - items:
-              type: string
-            type: array
-          - type: 'null'
-          default: null
-          description: Most probable first; never empty; holds `choice`
-          title: Set
-        coverage:
-          anyOf:
-          - type: number
-          - type: 'null'
-          default: null
-          description: The level used, or null with a set of every option
-          title: Coverage
-        automate:
-          anyOf:
-          - type: boolean
-          - type: 'null'
-          default: null
-          title: Automate
-        max_error:
-          anyOf:
-          - type: number
-          - type: 'null'
-          default: null
-          description: The level used, or null with `automate` false
-          title: Max Error
         expected_error:
           anyOf:
           - type: number
@@ -1461,7 +1461,6 @@ components:
             - model
           type: object
           title: Counts
-      additionalProperties: false
       type: object
       required:
       - size
@@ -1730,8 +1729,26 @@ components:
       title: DecisionPage
     DecisionRequest:
       additionalProperties: true
-      description: The upstream's request. All but `coverage`, `max_error`, `trust` and `reference` is forwarded.
+      description: The upstream's request. All but the promises asked for, `trust` and `reference` is forwarded.
       properties:
+        coverage:
+          anyOf:
+          - exclusiveMaximum: 1
+            exclusiveMinimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: Add a `set` that holds the truth this often
+          title: Coverage
+        max_error:
+          anyOf:
+          - exclusiveMaximum: 1
+            exclusiveMinimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: Add `automate`, with at most this share of errors
+          title: Max Error
         model:
           anyOf:
           - type: string
@@ -1752,24 +1769,6 @@ components:
             $ref: '#/components/schemas/Question'
           title: Questions
           type: object
-        coverage:
-          anyOf:
-          - exclusiveMaximum: 1
-            exclusiveMinimum: 0
-            type: number
-          - type: 'null'
-          default: null
-          description: Add a `set` that holds the truth this often
-          title: Coverage
-        max_error:
-          anyOf:
-          - exclusiveMaximum: 1
-            exclusiveMinimum: 0
-            type: number
-          - type: 'null'
-          default: null
-          description: Add `automate`, with at most this share of errors
-          title: Max Error
         trust:
           anyOf:
           - type: boolean
@@ -1916,7 +1915,6 @@ components:
           title: Groups
         reference:
           $ref: '#/components/schemas/Baseline'
-      additionalProperties: false
       type: object
       required:
       - format
@@ -2049,6 +2047,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/AnswerKeys'
           - type: 'null'
+        promises:
+          items:
+            $ref: '#/components/schemas/PromiseKept'
+          type: array
+          title: Promises
         sets:
           items:
             $ref: '#/components/schemas/LevelCovered'
@@ -2129,6 +2132,7 @@ components:
       - raw
       - yardsticks
       - answer_keys
+      - promises
       - sets
       - max_error
       - automation
@@ -2198,7 +2202,6 @@ components:
           description: By level, the least top probability that is automated
         reference:
           $ref: '#/components/schemas/Baseline'
-      additionalProperties: false
       type: object
       required:
       - name
@@ -2699,7 +2702,6 @@ components:
           type: array
           title: Probes
           description: Best first; the first whose features are at hand is used
-      additionalProperties: false
       type: object
       required:
       - fallbacks
@@ -2784,7 +2786,6 @@ components:
           type: object
           title: Edges
           description: The highest predicted error in each bucket that was earned
-      additionalProperties: false
       type: object
       required:
       - features
@@ -2825,6 +2826,46 @@ components:
       - detail
       title: Problems
       type: object
+    PromiseKept:
+      properties:
+        promise:
+          type: string
+          title: Promise
+        level:
+          type: number
+          title: Level
+        n:
+          type: integer
+          title: N
+        share:
+          type: number
+          title: Share
+        allowed:
+          type: number
+          title: Allowed
+          description: The share of those answers that may fail it
+        failed:
+          type: number
+          title: Failed
+        interval:
+          prefixItems:
+          - type: number
+          - type: number
+          type: array
+          maxItems: 2
+          minItems: 2
+          title: Interval
+      type: object
+      required:
+      - promise
+      - level
+      - n
+      - share
+      - allowed
+      - failed
+      - interval
+      title: PromiseKept
+      description: How a promise did on the `n` answers that it was about, which are the `share` of all.
     Question:
       additionalProperties: true
       properties:
@@ -3047,7 +3088,6 @@ components:
           type: boolean
           title: Reorder
           default: false
-      additionalProperties: false
       type: object
       required:
       - floors
@@ -3178,6 +3218,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/AnswerKeys'
           - type: 'null'
+        promises:
+          items:
+            $ref: '#/components/schemas/PromiseKept'
+          type: array
+          title: Promises
         sets:
           items:
             $ref: '#/components/schemas/LevelCovered'
@@ -3230,6 +3275,7 @@ components:
       - raw
       - yardsticks
       - answer_keys
+      - promises
       - sets
       - max_error
       - automation

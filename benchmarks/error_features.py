@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.embedding import OnnxEmbedder
+from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
-from calibrant.wire.rows import read_rows
+from calibrant.rows.inputs import Inputs
+from calibrant.rows.row import LeftOut
 from tests.support.shared import shared
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
@@ -19,12 +20,12 @@ EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 def answers(name):
     """Each row's first question: xSID's second follows from it."""
-    return [next(row.labelled(raw_only=True)) for row in read_rows(shared(f"data/{name}.jsonl.gz"))]
+    return [next(row.labelled(LeftOut(), raw_only=True)) for row in Inputs(shared(f"data/{name}.jsonl.gz"))]
 
 
 def with_activations(labelled, file):
     for each, layers in zip(labelled, np.load(file), strict=True):
-        yield each._replace(activations={str(layer): values for layer, values in enumerate(layers.tolist())})
+        yield each._replace(layers={str(layer): values for layer, values in enumerate(layers.tolist())})
 
 
 def main(folder):

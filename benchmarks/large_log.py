@@ -13,10 +13,9 @@ from calibrant.store.decisions import EVERYTHING, Reader
 from calibrant.store.records import Entry, new_id
 from calibrant.store.schema import open_database
 from calibrant.store.writer import Writer
-from calibrant.wire.answers import as_body
 from tests.support.service import Service, eventually
 from tests.support.upstream import Upstream
-from tests.support.worlds import seeded
+from tests.support.worlds import body_of, seeded
 
 SIZES = (100_000, 1_000_000)
 _DISTINCT = 3000
@@ -27,7 +26,7 @@ def fill(service, size, request, worlds):
     """Copy a few thousand real decisions until the log has `size`. Returns CSV labels for 100,000 answers."""
     drawn = {name: world.answers(seeded(at), _DISTINCT) for at, (name, world) in enumerate(worlds.items())}
     replies = [
-        {"model": "simulated", "answers": {name: as_body(*each[at].answer) for name, each in drawn.items()}}
+        {"model": "simulated", "answers": {name: body_of(each[at]) for name, each in drawn.items()}}
         for at in range(_DISTINCT)
     ]
     service.decide_all(request | {"x_reply": reply, "reference": at} for at, reply in enumerate(replies))
@@ -40,10 +39,10 @@ def fill(service, size, request, worlds):
     )
     writer, copies = Writer(database), islice(enumerate(cycle(originals)), _DISTINCT, size)
     while batch := list(islice(copies, 5000)):
-        writer.store([Entry(each._replace(id=new_id()[0], reference=str(at)), []) for at, each in batch])
+        writer.store([Entry(each._replace(id=new_id(time.time()), reference=str(at)), []) for at, each in batch])
     database.close()
     lines = [
-        f"{at},{name},{each[0].answer.question.options[each[at % _DISTINCT].truth.gold]}"
+        f"{at},{name},{each[0].traffic.question.options[each[at % _DISTINCT].truth.gold]}"
         for at in sorted(seeded().choice(size, 50_000, replace=False).tolist())
         for name, each in islice(drawn.items(), 2)
     ]

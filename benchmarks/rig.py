@@ -7,9 +7,8 @@ import time
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from calibrant.wire.answers import as_body
 from tests.support.service import COMMAND, environment, free_port
-from tests.support.worlds import World, seeded
+from tests.support.worlds import World, body_of, seeded
 
 # One worker gets the first core. Callers, the upstream and PostgreSQL share the second.
 SERVICE_CORE, OTHER_CORE = ["taskset", "-c", "0"], ["taskset", "-c", "1"]
@@ -36,9 +35,7 @@ def shape(questions=3, options=4, state=200, **asks):
         **asks,
     }
     request["questions"] = {name: world.asked for name, world in worlds.items()}
-    answers = {
-        name: as_body(*world.answers(seeded(at), 1)[0].answer) for at, (name, world) in enumerate(worlds.items())
-    }
+    answers = {name: body_of(world.answers(seeded(at), 1)[0]) for at, (name, world) in enumerate(worlds.items())}
     return request, {"model": "simulated", "answers": answers}, worlds
 
 

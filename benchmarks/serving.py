@@ -11,10 +11,11 @@ from tempfile import mkdtemp
 import psutil
 
 from benchmarks.rig import IMPORTED, OTHER_CORE, SERVICE_CORE, nginx, peak, process, seconds, shape, table, wrk
-from calibrant.calibration.apply import Case, calibrate
+from calibrant.deciding.decide import decide
+from calibrant.deciding.systemone import read_case
+from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
-from calibrant.wire.served import Asks
+from calibrant.promises.asks import Asks
 from tests.support.limits import MIB, PAST_LIMITS
 from tests.support.service import COMMAND, Service, free_port
 from tests.support.worlds import fitted, seeded
@@ -100,7 +101,8 @@ def trust(*_):
         calibration = fitted(worlds["q0"].answers(seeded(), 500))
 
         def run(asks):
-            calibrate(calibration, [Case(request, response, "en", asks, 200, {}) for _ in range(together)])
+            case = read_case(request, response, asks, language="en", state_length=200, embeddings={})
+            decide(calibration, [case] * together)
 
         with_it, without = (
             min(timeit.repeat(partial(run, Asks(trust=each)), number=100, repeat=15)) for each in (True, False)

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calibrant.calibration.apply import Case, calibrate
 from calibrant.calibration.lookup import Calibrator, read_calibrator
+from calibrant.deciding.decide import decide
+from calibrant.deciding.systemone import read_case
+from calibrant.promises.asks import read_asks
 from calibrant.wire.jsontext import dumps
-from calibrant.wire.served import Asks
+from tests.support.deciding import answered
 from tests.support.upstream import QUESTIONS, RESPONSE
 from tests.support.worlds import World, fitted, seeded
 
@@ -19,9 +21,9 @@ SAME = {"temperatures": {"default": 1}, "conformal": {"default": {"0.8": 0.5, "0
 def run(answer, question=None, file=SAME, language="en", model="m", request=None, **asks):
     question = question or {"type": answer["type"], "criteria": dict.fromkeys(answer.get("probabilities") or ())}
     response = {"model": model, "answers": {"q": copy.deepcopy(answer)}}
-    case = Case({"questions": {"q": question}} | (request or {}), response, language, Asks(**asks), 10, {})
-    calibrate(file if isinstance(file, Calibrator) else read_calibrator(dumps(file)), [case])
-    return response["answers"]["q"], case.treatments["q"]
+    calibrator = file if isinstance(file, Calibrator) else read_calibrator(dumps(file))
+    answered(calibrator, {"questions": {"q": question}, "lang": language} | (request or {}), response, **asks)
+    return response["answers"]["q"], response["x_calibrant"]["answers"]["q"]
 
 
 def choice(*values, **more):
@@ -196,13 +198,13 @@ def test_a_scores_set_is_a_run_of_levels(file, raw, level):
     assert levels == list(range(levels[0], levels[-1] + 1))
 
 
-def test_an_answer_gets_the_same_bits_alone_and_in_a_crowd(file):
-    def cases():
-        rows = WORLD.rows(seeded(2), 300)
-        return [Case(row, row["response"], "en", Asks(0.9, 0.1, True), 10, {}) for row in rows]
-
-    alone, together = cases(), cases()
-    calibrate(file, together)
-    for case in alone:
-        calibrate(file, [case])
-    assert [case.response for case in alone] == [case.response for case in together]
+def test_an_answer_gets_the_same_bits_alone_and_in_a_crowd_and_deciding_changes_nothing(file):
+    rows = WORLD.rows(seeded(2), 200) + World("score", 6).rows(seeded(3), 100)
+    untouched = copy.deepcopy(rows)
+    asks = [{"coverage": 0.9, "max_error": 0.1, "trust": True}, {"coverage": 0.99}, {}]
+    cases = [
+        read_case(row, row["response"], read_asks(asks[at % 3]), language="en", state_length=10, embeddings={})
+        for at, row in enumerate(rows)
+    ]
+    assert decide(file, cases) == [decide(file, [case])[0] for case in cases]
+    assert rows == untouched

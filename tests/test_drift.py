@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
-from benchmarks import alarms
 from calibrant.calibration.baseline import summarise
 from calibrant.calibration.lookup import read_calibrator
+from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
 from calibrant.monitoring.observed import observe
 from calibrant.monitoring.window import Window
 from calibrant.stats import betting, shift
+from tests.support import alarms
 from tests.support.service import eventually
 from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, labels_for, replaying
 from tests.support.worlds import World, seeded

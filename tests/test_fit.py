@@ -10,15 +10,16 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from calibrant.errors import Invalid
+from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
+from calibrant.promises.coverage import Coverage
+from calibrant.promises.error import ErrorBound
 from calibrant.stats.scaling import Temperature
 from calibrant.wire.labelled import CONTESTED, Truth
 from calibrant.wire.questions import read_question
-from calibrant.wire.rows import read_rows
 from tests.support.service import calibrant
 from tests.support.upstream import QUESTIONS, replaying
-from tests.support.worlds import World, fitted, seeded, write_rows
+from tests.support.worlds import World, fitted, labelled_in, seeded, write_rows
 
 WORLD = World(width=6, signal=6, noise=1.5, lean=3)
 NOUL = World("noul", 2)
@@ -71,20 +72,22 @@ def test_each_answer_is_fitted_in_the_group_that_serves_it():
         "default@other": ("pooled", 196),
     }
     calibration = fitted(answers)
-    served = [calibration.route(each.model, each.answer.question, each.language).group.name for each in answers]
+    served = [calibration.route(each.traffic).group.name for each in answers]
     assert all(served.count(each.spec.name) == each.spec.labels for each in result.groups)
-    assert not any(group.max_error.pairs for group in calibration.groups.values() if group.scope == "pooled")
-    assert calibration.groups["default@simulated"].coverage.pairs[-1][0] == 0.92
-    assert calibration.route(WORLD.model, replace(WORLD, instructions="New?").question, "en").note == "unseen_question"
+    assert not any(
+        group.promise(ErrorBound).thresholds for group in calibration.groups.values() if group.scope == "pooled"
+    )
+    assert calibration.groups["default@simulated"].promise(Coverage).thresholds[-1].level == 0.92
+    assert calibration.route(replace(WORLD, instructions="New?").traffic()).note == "unseen_question"
 
 
 def test_questions_asked_once_speak_for_new_ones():
     random = seeded()
     worlds = [replace(WORLD, width=4 + at % 3, instructions=f"Only {at}?") for at in range(200)]
     calibration = fitted([each for world in worlds for each in world.answers(random, 1)])
-    assert calibration.route(WORLD.model, WORLD.question, "en").group.scope == "pooled"
+    assert calibration.route(WORLD.traffic()).group.scope == "pooled"
     for unlike in (NOUL, replace(WORLD, width=77)):
-        assert calibration.route(WORLD.model, unlike.question, "en").note == "unseen_question"
+        assert calibration.route(unlike.traffic()).note == "unseen_question"
     mixed = [each for world in worlds[:30] for each in world.answers(random, 1)] + NOUL.answers(random, 40)
     assert {each.spec.name: each.spec.labels for each in fit(collect(mixed)).groups} == {
         "default": 40,
@@ -96,21 +99,16 @@ def test_rounded_answers_that_are_right_are_automated():
     def answers(seed):
         drawn = NOUL.answers(seeded(seed), 300)
         return [
-            each._replace(answer=each.answer._replace(raw=[0, 1], top=1), truth=Truth(int(at > 1)))
-            if at < 210
-            else each
+            each._replace(raw=[0, 1], top=1, truth=Truth(int(at > 1))) if at < 210 else each
             for at, each in enumerate(drawn)
         ]
 
-    assert all(fitted(answers(seed)).groups["q:en"].max_error.at_most(0.05) for seed in range(5))
+    assert all(fitted(answers(seed)).groups["q:en"].promise(ErrorBound).threshold_for(0.05) for seed in range(5))
 
 
-def test_a_tied_dist_is_no_label_and_a_description_is_no_number(tmp_path):
+def test_a_tied_dist_is_no_label_and_a_description_is_no_number():
     row = NOUL.rows(seeded(), 1)[0] | {"targets": {"q": {"dist": {"yes": 1, "no": 1}}}}
-    assert (
-        next(next(read_rows(write_rows(tmp_path / "rows.jsonl", [row]))).labelled(raw_only=True)).truth.gold
-        == CONTESTED
-    )
+    assert labelled_in([row])[0].truth.gold == CONTESTED
     with pytest.raises(ValueError, match="use one of '0'"):
         read_question({"type": "score", "criteria": list("12345")}, {}).option_for("5")
     named = read_question({"type": "score", "criteria": {"low": "a", "high": "b"}}, {})
@@ -125,23 +123,22 @@ def test_extra_parameters_need_evidence_and_reordering_needs_leave():
     assert (plain.weights, plain.reorder) == ([pytest.approx(1 / 3, rel=0.15)], False)
     assert (scaling(WORLD).reorder, scaling(WORLD, allow_reorder=True).reorder) == (False, True)
     raw, _, gold = WORLD.draw(seeded(1), 5000)
-    free = fitted(WORLD.answers(seeded(), 1500), allow_reorder=True).route(WORLD.model, WORLD.question, "en").scaling
+    free = fitted(WORLD.answers(seeded(), 1500), allow_reorder=True).route(WORLD.traffic()).scaling
     assert (free(raw, raw.argmax(axis=1))[0].argmax(axis=1) == gold).mean() > (raw.argmax(axis=1) == gold).mean() + 0.03
 
 
 def test_soft_targets_count():
     answers = [
-        each._replace(answer=each.answer._replace(raw=[0.01, 0.99], top=1), truth=Truth(1, [0.3, 0.7]))
-        for each in NOUL.answers(seeded(), 300)
+        each._replace(raw=[0.01, 0.99], top=1, truth=Truth(1, [0.3, 0.7])) for each in NOUL.answers(seeded(), 300)
     ]
-    scaling = fitted(answers).route(NOUL.model, NOUL.question, "en").scaling
+    scaling = fitted(answers).route(NOUL.traffic()).scaling
     assert scaling(np.array([0.01, 0.99]), 1).probabilities[1] == pytest.approx(0.7, abs=0.01)
 
 
 def test_the_jevoss_keys_are_a_correct_jevoss_fit():
     answers = WORLD.answers(seeded(), 400) + NOUL.answers(seeded(1), 149, language="de")
     file = fit(collect(answers)).file
-    raw, gold = np.array([each.answer.raw for each in answers[:400]]), [each.truth.gold for each in answers[:400]]
+    raw, gold = np.array([each.raw for each in answers[:400]]), [each.truth.gold for each in answers[:400]]
 
     def on_truth(temperature):
         return Temperature(temperature)(raw, 0).probabilities[np.arange(400), gold]
@@ -192,10 +189,7 @@ def test_an_ambiguous_label_is_refused():
 def test_a_bad_row_names_its_file_line_and_cause(tmp_path, change, cause):
     good, bad = WORLD.rows(seeded(), 2)
     with pytest.raises(Invalid) as raised:
-        [
-            list(row.labelled(raw_only=True))
-            for row in read_rows(write_rows(tmp_path / "rows.jsonl", [good, bad | change]))
-        ]
+        labelled_in(write_rows(tmp_path / "rows.jsonl", [good, bad | change]))
     assert str(raised.value).startswith(f"{tmp_path}/rows.jsonl, line 2: ")
     assert cause in str(raised.value)
 

@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,29 +12,29 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from calibrant.calibration.apply import Case, calibrate
+import calibrant
 from calibrant.calibration.lookup import read_calibrator
 from calibrant.errors import CalibrantError
+from calibrant.evidence.collect import collect
 from calibrant.feedback.labels import upload
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
-from calibrant.reports.report import Options, report
+from calibrant.proxy.request import read_request
 from calibrant.settings import Limits, Storage
+from calibrant.store import codecs
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.store.schema import open_database
 from calibrant.store.writer import Writer
 from calibrant.wire.jsontext import dumps, loads, nests_deeper
-from calibrant.wire.request import language_of, read_request
-from calibrant.wire.rows import read_rows
-from calibrant.wire.served import Asks
+from tests.support.deciding import answered
 from tests.support.service import TOKEN
 from tests.support.shared import ROOT
 from tests.support.upstream import IMPORTED, REQUEST, RESPONSE
 from tests.support.worlds import World, seeded
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::calibrant.Notice")
 
-WORLD, LIMITS, ASKS = World(width=3, lean=3), Limits(), Asks(0.9, 0.1, True)
+WORLD = World(width=3, lean=3)
+LIMITS = Limits()
 texts = st.text(st.characters(), max_size=6) | st.sampled_from(
     ["choice", "score", "noul", "unknown", "0", "\ud800", "\0", '\\"[']
 )
@@ -81,15 +82,17 @@ def depth(value):
 
 
 def calibrated(calibration, request, response):
-    case = Case(request, response, language_of(request), ASKS, 5, {})
-    calibrate(calibration, [case], keep_activations=True)
-    for served in case.served.values():
+    decided = answered(calibration, request, response, coverage=0.9, max_error=0.1, trust=True)
+    for served in decided:
         if served.probabilities:
             assert sum(served.probabilities) == pytest.approx(1)
             assert served.probabilities[served.top] == max(served.probabilities)
         assert served.members is None or served.members[0] == served.top
     json.dumps(response, allow_nan=False)
-    return case
+    questions = {served.answer.question.key: served.answer.question for served in decided if served.answer}
+    logged = codecs.StoredAnswers(codecs.encode_answers(decided, with_layers=True)).decode(questions)
+    assert logged == [served._replace(scope=None) for served in decided]
+    return decided
 
 
 @given(values)
@@ -129,8 +132,9 @@ CALIBRATIONS = [read_calibrator(dumps(each)) for each in (IMPORTED, FITTED)]
 )
 def test_upstream_replies(pair):
     for calibration in CALIBRATIONS:
-        case = calibrated(calibration, pair[0], {"model": WORLD.model, "answers": copy.deepcopy(pair[1])})
-        assert list(case.treatments) == list(pair[1])
+        response = {"model": WORLD.model, "answers": copy.deepcopy(pair[1])}
+        calibrated(calibration, pair[0], response)
+        assert list(response["x_calibrant"]["answers"]) == list(pair[1])
 
 
 @given(
@@ -143,23 +147,41 @@ def test_upstream_replies(pair):
 )
 def test_calibration_files(content):
     with suppress(CalibrantError):
-        assert calibrated(read_calibrator(content), ROW, copy.deepcopy(ROW["response"])).served
+        assert calibrated(read_calibrator(content), ROW, copy.deepcopy(ROW["response"]))
 
 
-@given(encoded(mutated(ROW)) | st.binary())
-def test_rows(tmp_path, line):
-    (path := tmp_path / "rows.jsonl").write_bytes(line)
+def read_every_way(rows, **options):
     with suppress(CalibrantError):
-        answers = [each for row in read_rows(path) for each in row.labelled(raw_only=True) if each]
-        assert json.loads(report(answers, Options()).model_dump_json())["overall"]["n"] <= len(answers)
+        assert json.loads(calibrant.report(rows, **options).model_dump_json())["groups"] is not None
+    with suppress(CalibrantError):
+        json.dumps(calibrant.apply(rows, calibrant.Calibration(dumps(IMPORTED)), coverage=0.9, **options).records())
+
+
+@given(encoded(mutated(ROW) | mutated([ROW])) | st.binary())
+def test_rows(tmp_path, content):
+    (tmp_path / "rows").write_bytes(content)
+    read_every_way(tmp_path / "rows")
+
+
+LINE = {"id": "T", "question": "q", "label": "o000", "p_o000": 0.5, "p_o001": "0,5", "p_o002": "", "noul": None}
+LINE |= {"text": "Hello", "lang": "en", "random": 1, "choice": "o001", "model": "m", "item": 1.0}
+table_cells = texts | st.sampled_from(["0.5", "50%", "o000", "q", "nan", "inf", "-1", '"', ";", "\r", "\n", ""])
+
+
+@given(mutated([LINE, LINE]), st.lists(table_cells, max_size=14), st.sampled_from([None, {"q": WORLD.asked}]))
+def test_tables(tmp_path, records, cells, questions):
+    read_every_way(records, questions=questions)
+    (tmp_path / "table").write_bytes(f"{','.join(LINE)}\n{','.join(cells)}".encode(errors="surrogatepass"))
+    read_every_way(tmp_path / "table", questions=questions)
 
 
 @pytest.fixture(scope="module")
 def database(tmp_path_factory, new_database):
     opened = open_database(Storage(data_dir=tmp_path_factory.mktemp("fuzz"), database_url=new_database()), create=True)
-    case = calibrated(CALIBRATIONS[0], REQUEST, copy.deepcopy(RESPONSE))
-    answers = dumps(list(map(tuple, case.served.values()))).decode()
-    Writer(opened).store([Entry(Decision(*new_id(), "m", "en", None, "T", False, 3, 0, answers, None), case.questions)])
+    decided = calibrated(CALIBRATIONS[0], REQUEST, copy.deepcopy(RESPONSE))
+    answers = codecs.encode_answers(decided, with_layers=False)
+    decision = Decision(new_id(time.time()), time.time(), "m", "en", None, "T", False, 3, 0, answers, None)
+    Writer(opened).store([Entry(decision, [served.answer.question for served in decided])])
     return opened
 
 

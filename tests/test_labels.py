@@ -156,3 +156,30 @@ def test_the_audit_sample_is_labelled_by_reference_and_a_wrong_declaration_is_un
         (True, True),
         (False, False),
     ]
+
+
+def test_a_source_means_the_same_in_the_log_and_in_an_export(serve, tmp_path):
+    service = serve()
+    for reference in ("shared", "alone"):
+        service.decide(REQUEST | {"reference": reference})
+    team = {"question": "team", "label": "sales"}
+    service.label(
+        [
+            team | {"reference": "shared", "source": "Lead", "dist": {"sales": 3, "billing": 1}, "loss": 7},
+            team | {"reference": "shared", "source": "agent", "dist": {"sales": 1}, "loss": 2},
+            team | {"reference": "shared", "source": "bot"},
+            team | {"reference": "alone", "source": "LEAD", "dist": {"sales": 1, "technical": 1}},
+        ]
+    )
+    (tmp_path / "all.jsonl").write_text(service.cli("export").stdout)
+    (tmp_path / "lead.jsonl").write_text(service.cli("export", "--source", "lEAD").stdout)
+
+    def figures(*words):
+        overall = json.loads(service.cli("report", "--json", *words).stdout)["overall"]
+        return overall["n"], overall["kl_to_gold"], overall["tvd"], overall["certainty"]["realised_loss"]
+
+    lead = figures("--source", "Lead")
+    assert (lead[0], lead[1] > 0, lead[3]) == (2, True, 8)
+    assert figures(tmp_path / "all.jsonl", "--source", "LEAD") == pytest.approx(lead)
+    assert figures(tmp_path / "lead.jsonl", "--source", "Lead") == pytest.approx(lead)
+    assert figures(tmp_path / "all.jsonl", "--source", "Bot") == figures("--source", "bot")

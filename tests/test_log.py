@@ -32,7 +32,7 @@ def database(tmp_path, new_database):
 
 
 def entry(model="m"):
-    return Entry(Decision(*new_id(), model, "en", None, None, False, 0, 0, "[]", None), [])
+    return Entry(Decision(new_id(time.time()), time.time(), model, "en", None, None, False, 0, 0, "[]", None), [])
 
 
 def test_the_migrations_build_the_schema_and_a_newer_one_is_refused(database):

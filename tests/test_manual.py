@@ -18,6 +18,7 @@ from calibrant.wire.served import Note
 from tests.support.manual import PAGES, code_blocks
 from tests.support.service import TOKEN, environment
 from tests.support.shared import ROOT, program
+from tests.support.tables import as_csv, tickets_table
 from tests.support.upstream import IMPORTED, labels_for, replaying
 from tests.support.worlds import World, seeded, write_rows
 
@@ -47,7 +48,11 @@ def test_every_setting_flag_route_note_metric_alert_and_package_is_in_the_manual
         *get_args(Note),
         *re.findall(r"^# TYPE (\w+)", serve().get("/metrics").text, re.MULTILINE),
         *re.findall(r"alert: (\w+)", (ROOT / "docker/prometheus/alerts.yml").read_text()),
-        *(path.name for path in (ROOT / "app/calibrant").iterdir() if not path.name.startswith(("_", "py.typed"))),
+        *(
+            f"`{path.name}"
+            for path in (ROOT / "app/calibrant").iterdir()
+            if not path.name.startswith(("_", "py.typed"))
+        ),
     ]
     assert [name for name in names if name not in TEXT] == []
 
@@ -71,6 +76,7 @@ def test_the_examples_run(serve, tmp_path, page):
     for name in ("rows.jsonl", "test.jsonl"):
         write_rows(tmp_path / name, rows)
     (tmp_path / "calibration.json").write_text(json.dumps(IMPORTED))
+    (tmp_path / "predictions.csv").write_text(as_csv(tickets_table(100, seed=1)))
     script = "\n".join(code_blocks(page, "bash")).replace("127.0.0.1:8080", f"127.0.0.1:{service.port}")
     variables = environment() | {"TOKEN": TOKEN, "KEY": "key"}
     variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"

@@ -8,28 +8,26 @@ from sklearn.metrics import roc_auc_score
 
 from calibrant.calibration.lookup import Calibrator
 from calibrant.reports.html import as_html
-from calibrant.reports.report import Options, report
-from calibrant.wire.answers import Answer
-from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
+from calibrant.reports.report import ReportOptions, report
+from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth, Vote
 from calibrant.wire.served import Served
 from tests.support.service import calibrant
 from tests.support.shared import shared
 from tests.support.worlds import World, fitted, seeded, write_rows
 
-NOUL = World("noul", 2).question
+NOUL = World("noul", 2).traffic()
 
 
 def nouls(stated, happened, **more):
     return [
-        LabelledAnswer(
-            str(at), str(at), "q", "m", "en", Answer(NOUL, [1 - yes, yes], int(yes > 0.5)), Truth(int(truth), **more)
-        )
+        LabelledAnswer(str(at), str(at), "q", NOUL, [1 - yes, yes], int(yes > 0.5), Truth(int(truth), **more))
         for at, (yes, truth) in enumerate(zip(stated, happened, strict=True))
     ]
 
 
-def overall(answers, served_by=None, **options):
-    return report(answers, Options(**options), served_by).overall
+def overall(answers, calibrator=None, **options):
+    calibrator = calibrator or Calibrator()
+    return report(answers, lambda _: calibrator, ReportOptions(**options)).overall
 
 
 def test_worked_cases():
@@ -69,9 +67,9 @@ def test_no_threshold_cuts_inside_a_tie():
     tied = overall(nouls([0.9] * 40, [1] * 30 + [0] * 10))
     assert (tied.coverage_at_5, len(tied.automation)) == (0, 1)
     answers = World().answers(seeded(), 500)
-    confidence = [round(max(each.answer.raw) / sum(each.answer.raw), 11) for each in answers]
+    confidence = [round(max(each.raw) / sum(each.raw), 11) for each in answers]
     assert overall(answers).auroc == pytest.approx(
-        roc_auc_score([each.answer.top == each.truth.gold for each in answers], confidence)
+        roc_auc_score([each.top == each.truth.gold for each in answers], confidence)
     )
 
 
@@ -81,12 +79,12 @@ def test_intervals_resample_items():
         return high - low
 
     copied = World().answers(seeded(), 200, copies=9)
-    assert width(copied) == pytest.approx(3 * width([each._replace(item=each.row) for each in copied]), rel=0.3)
+    assert width(copied) == pytest.approx(3 * width([each._replace(item=each.decision) for each in copied]), rel=0.3)
 
 
 def test_every_interval_counts_items_and_ece_ignores_sorting():
     once, calibration = World().answers(seeded(), 100), fitted(World(signal=6).answers(seeded(1), 900))
-    single, copied = (overall(each, lambda _: calibration) for each in (once, once * 20))
+    single, copied = (overall(each, calibration) for each in (once, once * 20))
     for pick in (lambda each: each.sets[1], lambda each: each.reliability[-1], lambda each: each.max_error[-1]):
         assert pick(copied).interval == pytest.approx(pick(single).interval, abs=0.01)
     assert overall(nouls([0.8] * 1000, [1] * 800 + [0] * 200)).ece < 0.06
@@ -102,15 +100,15 @@ def test_the_certainty_audit_finds_loss_that_expectation_misses():
     assert audit.by_cap[-1].expected_loss == pytest.approx(3.7)
     assert np.all(np.diff([each.expected_loss for each in audit.by_temperature]) > 0)
     assert overall([]).certainty is None
-    held_back = Served("q", "", [], 0, None, 0, None, None, automate=False)
+    held_back = Served("q", automate=False)
     logged = [each._replace(served=held_back) for each in answers[:3]] + answers[3:]
-    assert overall(logged, lambda _: Calibrator()).certainty.realised_loss == 1
+    assert overall(logged).certainty.realised_loss == 1
 
 
 def test_answer_keys_side_by_side():
     agreed, contested = (
-        nouls([0.9] * 6, [1] * 6, sources={"a": 1, "b": 1}),
-        nouls([0.6] * 2, [CONTESTED] * 2, sources={"a": 1, "b": 0}),
+        nouls([0.9] * 6, [1] * 6, votes={"a": Vote(1), "b": Vote(1)}),
+        nouls([0.6] * 2, [CONTESTED] * 2, votes={"A": Vote(1), "b": Vote(0)}),
     )
     keys = overall(agreed + contested).answer_keys
     assert [(each.source, each.n, each.accuracy) for each in keys.sources] == [("a", 8, 1), ("b", 8, 0.75)]
@@ -136,7 +134,7 @@ def test_a_recall_threshold_is_chosen_on_one_half_and_tried_on_the_other():
 def test_pooling_calibrations_is_said():
     calibrations = {0: Calibrator(), 4: fitted(World().answers(seeded(), 200))}
     answers = [each._replace(calibration=4 * (at % 2)) for at, each in enumerate(World().answers(seeded(1), 100))]
-    found = report(answers, Options(), calibrations.get)
+    found = report(answers, calibrations.get, ReportOptions())
     assert (found.overall.mixed_calibrations, found.overall.calibrations, found.overall.sets[0].n) == (
         True,
         [None, 4],

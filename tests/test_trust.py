@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from calibrant.errors import Invalid
+from calibrant.evidence.collect import collect
 from calibrant.fitting import trust
 from calibrant.fitting.fit import fit
 from calibrant.fitting.ratings import grade_from_ratings
-from calibrant.fitting.sample import collect
 from tests.support.service import calibrant
 from tests.support.shared import need, shared_rows
 from tests.support.upstream import labels_for, replaying
@@ -26,9 +26,9 @@ def with_layers(random, items, copies=1, planted=0.0, width=24):
     """Each item has its own activations. One direction of layer 7 says whether its answer is wrong."""
     answers = WORLD.answers(random, items, copies)
     layers = {name: random.standard_normal((items, width)) for name in ("3", "7", "11")}
-    layers["7"][:, 5] += planted * np.array([each.answer.top != each.truth.gold for each in answers[::copies]])
+    layers["7"][:, 5] += planted * np.array([each.top != each.truth.gold for each in answers[::copies]])
     return [
-        each._replace(activations={name: values[at // copies].tolist() for name, values in layers.items()})
+        each._replace(layers={name: values[at // copies].tolist() for name, values in layers.items()})
         for at, each in enumerate(answers)
     ]
 

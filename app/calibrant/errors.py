@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.place))}: {self.message}" if self.place else self.message
 
+    def within(self, file: Path | str) -> "Problem":
+        # A place that is a row's number already stands in the message.
+        is_numbered = bool(self.place) and isinstance(self.place[0], int)
+        return Problem((), f"{file}: {self.message if is_numbered else self}")
+
 
 class Invalid(CalibrantError):
     """Input that cannot be used."""
@@ -40,16 +45,19 @@ class Invalid(CalibrantError):
 
     @classmethod
     @contextmanager
-    def naming(cls, file: Path) -> Iterator[None]:
+    def naming(cls, file: Path | str) -> Iterator[None]:
         """Put the file's name before each problem that is raised inside."""
         try:
             yield
         except Invalid as error:
-            named = [(each.message if isinstance(next(iter(each.place), 0), int) else each) for each in error.problems]
-            raise cls([Problem((), f"{file}: {each}") for each in named]) from None
+            raise cls([problem.within(file) for problem in error.problems]) from None
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+class Notice(UserWarning):
+    """Something that the library left out or did otherwise than asked. The commands print these."""
 
 
 class Unauthorized(CalibrantError):
@@ -80,6 +88,13 @@ class TooLarge(CalibrantError):
 class UnsupportedEncoding(CalibrantError):
     status = 415
     error_type = "unsupported_encoding"
+
+
+class Crashed(CalibrantError):
+    """A fault of our own, in work that ran in another process."""
+
+    status = 500
+    error_type = "internal_error"
 
 
 class BadUpstream(CalibrantError):

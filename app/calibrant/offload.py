@@ -6,14 +6,18 @@ import pickle
 import signal
 import subprocess
 import sys
+import traceback
 from collections.abc import Callable
 from threading import BoundedSemaphore
 from typing import TypeVar, cast
 
-from calibrant.errors import CalibrantError, Unavailable
+from calibrant.errors import CalibrantError, Crashed, Unavailable
+from calibrant.telemetry import log
 
 Result = TypeVar("Result")
 
+_NICENESS = 10
+_FREE_MEMORY = "check free memory and try again"
 _at_once = BoundedSemaphore(3)
 
 
@@ -30,23 +34,58 @@ def run(work: Callable[[], Result], *, apart: bool) -> Result:
             env={"OPENBLAS_NUM_THREADS": "1"} | environment,
         )
     if done.returncode:
-        raise Unavailable(f"the work's process ended with status {done.returncode}; check free memory and try again")
+        raise _why_it_ended(done.returncode)
     result = pickle.loads(done.stdout)
+    if isinstance(result, Crashed):
+        log.error("%s\n%s", result, *result.__notes__)
     if isinstance(result, CalibrantError):
         raise result
     return cast(Result, result)
 
 
-def _serve() -> None:
-    os.nice(10)
+def collect_garbage_rarely() -> None:
+    """For a process of our own. Rows and decisions make millions of short-lived objects with no cycles among them."""
     gc.set_threshold(20_000)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _why_it_ended(status: int) -> CalibrantError:
+    if status == -signal.SIGKILL:
+        return Unavailable(f"the work's process was killed, as happens when memory runs out; {_FREE_MEMORY}")
+    if status < 0:
+        return Unavailable(f"the work's process was ended by signal {-status}; try again")
+    return Crashed(f"the work's process ended with status {status}; the service's log says why")
+
+
+def _outcome() -> bytes:
+    """The pickle of the work's result, or of an error that names what stopped it."""
+    error: CalibrantError
     try:
-        result = pickle.load(sys.stdin.buffer)()
-    except CalibrantError as error:
-        result = error
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # The worker may have stopped meanwhile.
-    pickle.dump(result, sys.stdout.buffer)
+        work = pickle.load(sys.stdin.buffer)
+        return pickle.dumps(work())
+    except CalibrantError as raised:
+        error = raised
+    except MemoryError:
+        error = Unavailable(f"the work ran out of memory; {_FREE_MEMORY}")
+    except OSError as raised:
+        error = Unavailable(f"the work failed ({raised}); check the path, its permissions and the disk")
+    except Exception as raised:
+        cause = f"{type(raised).__name__}: {raised}"
+        error = Crashed(f"the work failed ({cause}); this is a fault in Calibrant, so please report it with the log")
+        error.add_note(traceback.format_exc())
+    return pickle.dumps(error)
+
+
+def _serve() -> None:
+    os.nice(_NICENESS)
+    collect_garbage_rarely()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # The outcome alone goes up the pipe: whatever a library prints goes to the log.
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as pipe:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        outcome = _outcome()
+        # The worker may have stopped meanwhile.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        pipe.write(outcome)
 
 
 if __name__ == "__main__":

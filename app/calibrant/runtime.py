@@ -1,14 +1,13 @@
 """One worker's parts, wired together, and the tasks that run beside its decisions."""
 
 import asyncio
-import gc
 import secrets
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -19,7 +18,8 @@ from calibrant.errors import Unavailable
 from calibrant.feedback import jobs
 from calibrant.monitoring import drift, observed, readings
 from calibrant.proxy.active import ActiveCalibration
-from calibrant.proxy.decide import Proxy
+from calibrant.proxy.finish import Finisher
+from calibrant.proxy.forward import Forwarder
 from calibrant.settings import Settings
 from calibrant.store import calibrations, labels, watches
 from calibrant.store.database import Database
@@ -31,6 +31,13 @@ from calibrant.wire import language
 
 _DATABASE_AWAY_SECONDS = 5
 _LAST_REPLAY_SECONDS = 5
+# Each chore may hang on the database and hold a thread.
+_CHORE_THREADS = 16
+
+
+class _Chore(NamedTuple):
+    pause_seconds: float
+    work: Callable[[], Awaitable[object]]
 
 
 class Runtime(Collector):
@@ -50,9 +57,12 @@ class Runtime(Collector):
                 raise
         self._migrated = self.database_up
         self._log = DecisionLog(self.database, self.spool, self.metrics, reachable=self.database_up)
-        self.proxy = Proxy(settings, self.active, self._log, self.metrics, embedder)
+        self.forwarder = Forwarder(settings, self.metrics)
+        self.finisher = Finisher(settings, self.active, self._log, self.metrics, embedder)
         self._readings: tuple[int, list[readings.Reading]] = (0, [])
-        self._name, self._is_monitor = secrets.token_hex(8), False
+        self._name = secrets.token_hex(8)
+        self._is_monitor = False
+        self._chores: list[asyncio.Task[None]] = []
         language.identifier()
 
     @property
@@ -73,32 +83,33 @@ class Runtime(Collector):
         yield GaugeMetricFamily("calibrant_spool_limit_bytes", "The most it may hold", self.settings.max_spool_bytes)
         yield from readings.families(self.readings)
 
+    def start(self) -> None:
+        """Begin the chores in the running loop, unless they are under way. No decision may be served without them."""
+        if self._chores and not self._chores[0].done():
+            return
+        chores = [
+            _Chore(0.4, partial(asyncio.to_thread, self._follow_activation)),
+            _Chore(0.5, self._recover),
+            _Chore(1.0, partial(asyncio.to_thread, self._read_monitor)),
+            _Chore(2.0, partial(asyncio.to_thread, self._watch_drift)),
+            _Chore(2.0, self._watch_labels),
+            _Chore(0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
+        ]
+        self._chores = [asyncio.create_task(_repeat(chore)) for chore in chores]
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        # Each task may hang on the database and hold a thread.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16, "background"))
-        # A thread that measures must hand the interpreter back soon, and start-up's objects need no collecting.
-        sys.setswitchinterval(0.001)
-        gc.freeze()
-        gc.set_threshold(20_000)
-        chores: list[tuple[float, Callable[[], Awaitable[object]]]] = [
-            (0.4, partial(asyncio.to_thread, self._follow_activation)),
-            (0.5, self._recover),
-            (1.0, partial(asyncio.to_thread, self._read_monitor)),
-            (2.0, partial(asyncio.to_thread, self._watch_drift)),
-            (2.0, self._watch_labels),
-            (0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
-        ]
-        tasks = [asyncio.create_task(each) for each in (self.proxy.run(), *(_repeat(*chore) for chore in chores))]
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_CHORE_THREADS, "background"))
+        self.start()
         try:
             yield
         finally:
-            for task in tasks:
+            for task in self._chores:
                 task.cancel()
             # A replica's volume may not outlive it.
             with suppress(Unavailable, TimeoutError, OSError):
                 await asyncio.wait_for(self._recover(), _LAST_REPLAY_SECONDS)
-            self.proxy.upstream.close()
+            self.forwarder.close()
 
     def _follow_activation(self) -> None:
         if not self._migrated:
@@ -120,7 +131,8 @@ class Runtime(Collector):
     def _watch_drift(self) -> None:
         self._is_monitor = watches.hold_lease(self.database, self._name)
         if self._is_monitor:
-            drift.step(self.database, *self.active.now, self.readings)
+            activation, calibrator = self.active.now
+            drift.step(self.database, activation, calibrator, self.readings)
             self._read_monitor()
 
     async def _watch_labels(self) -> None:
@@ -135,15 +147,15 @@ class Runtime(Collector):
             offload.run(partial(observed.refresh, self.database, activation), apart=labels.are_many(self.database))
 
 
-async def _repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+async def _repeat(chore: _Chore) -> None:
     """Keep doing a chore whatever it raises, and log each trouble once."""
     trouble = None
     while True:
         try:
-            await chore()
+            await chore.work()
             trouble = None
         except Exception as error:
             if trouble is not type(error):
                 log.warning("%s", error, exc_info=not isinstance(error, Unavailable | OSError))
             trouble = type(error)
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(chore.pause_seconds)

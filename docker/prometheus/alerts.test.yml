@@ -57,7 +57,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: calibrant, severity: warning}
             exp_annotations:
-              summary: Traffic has moved away from the reference, so the promises may no longer hold.
+              summary: Traffic has moved away from the baseline, so the promises may no longer hold.
               description: Label the review queue at /ui to learn whether they do, and recalibrate if not.
               groups: "[all][team]"
       - {alertname: CalibrantDrift, eval_time: 40m}

@@ -49,7 +49,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Traffic has moved away from the reference, so the promises may no longer hold.
+          summary: Traffic has moved away from the baseline, so the promises may no longer hold.
           description: Label the review queue at /ui to learn whether they do, and recalibrate if not.
           groups: >-
             {{ range printf "max by (group) (calibrant_drift_alarm{job=%q, signal=~'confidence|choice|language'}) == 1"

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.calibration.lookup import read_calibrator
+from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
-from calibrant.fitting.sample import collect
+from calibrant.rows.inputs import Inputs
+from calibrant.rows.row import LeftOut
 from calibrant.stats.arrays import softmax
-from calibrant.wire.answers import Answer, as_body
+from calibrant.wire.answers import as_body
 from calibrant.wire.labelled import LabelledAnswer, Truth
 from calibrant.wire.questions import read_question
+from calibrant.wire.traffic import TrafficKey
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class World:
     def question(self):
         return read_question(self.asked, {})
 
+    def traffic(self, language="en"):
+        return TrafficKey(self.model, self.question, language)
+
     def draw(self, random, items, copies=1, jitter=0.0):
         """Raw probabilities, true probabilities and labels. An item's copies share their label."""
         logits = self.signal * random.standard_normal((items, self.width))
@@ -58,25 +64,38 @@ class World:
 
     def answers(self, random, items, copies=1, jitter=0.0, language="en", name="q"):
         raw, _, gold = self.draw(random, items, copies, jitter)
-        question, batch = self.question, random.integers(1 << 60)
+        traffic = self.traffic(language)
+        batch = random.integers(1 << 60)
         return [
             LabelledAnswer(
-                *(f"{batch}-{at}", f"{batch}-{at // copies}", name, self.model, language),
-                *(Answer(question, row, row.index(max(row))), Truth(label)),
+                decision=f"{batch}-{at}",
+                item=f"{batch}-{at // copies}",
+                name=name,
+                traffic=traffic,
+                raw=probabilities,
+                top=probabilities.index(max(probabilities)),
+                truth=Truth(label),
             )
-            for at, (row, label) in enumerate(zip(raw.tolist(), gold.tolist(), strict=True))
+            for at, (probabilities, label) in enumerate(zip(raw.tolist(), gold.tolist(), strict=True))
         ]
 
     def rows(self, random, items, language="en", name="q"):
         asked = self.asked
         return [
             {
-                **{"id": each.row, "lang": language, "state": f"Ticket {each.row}", "questions": {name: asked}},
-                "targets": {name: {"label": each.answer.question.options[each.truth.gold]}},
-                "response": {"model": self.model, "answers": {name: as_body(*each.answer)}},
+                "id": each.decision,
+                "lang": language,
+                "state": f"Ticket {each.decision}",
+                "questions": {name: asked},
+                "targets": {name: {"label": each.traffic.question.options[each.truth.gold]}},
+                "response": {"model": self.model, "answers": {name: body_of(each)}},
             }
             for each in self.answers(random, items)
         ]
+
+
+def body_of(answer):
+    return as_body(answer.traffic.question, answer.raw, answer.top)
 
 
 def seeded(seed=0):
@@ -86,6 +105,11 @@ def seeded(seed=0):
 def fitted(answers, **options):
     """Through the file's bytes, as a service would get it."""
     return read_calibrator(fit(collect(answers), **options).file.to_bytes())
+
+
+def labelled_in(rows):
+    """The labelled answers of anything that the library reads."""
+    return [answer for row in Inputs(rows) for answer in row.labelled(LeftOut(), raw_only=True)]
 
 
 def write_rows(path, rows):

@@ -25,14 +25,17 @@ from calibrant.wire.questions import TYPES
 
 FORMAT: Final = 1
 MOST_PROBLEMS = 20
+# How like a known key an unknown one must be, by difflib's ratio, to be taken for a misspelling.
+_LIKENESS = 0.82
 
 
 def _jevoss_key(key: str) -> str:
-    kind, colon, language = key.strip().lower().partition(":")
-    tag = normal_tag(language)
-    if not ((kind in TYPES and (tag or not colon)) or (kind == "default" and not colon)):
-        raise ValueError("a key must be `default`, a type (choice, score, noul), or a type and a language (choice:de)")
-    return f"{kind}:{tag}" if tag else kind
+    first, colon, language = key.strip().lower().partition(":")
+    if not colon and first in (*TYPES, "default"):
+        return first
+    if first in TYPES and (tag := normal_tag(language)):
+        return f"{first}:{tag}"
+    raise ValueError("a key must be `default`, a type (choice, score, noul), or a type and a language (choice:de)")
 
 
 def _level(key: str) -> str:
@@ -44,7 +47,7 @@ def _level(key: str) -> str:
     raise ValueError("a level must be a number above 0 and below 1, such as 0.9")
 
 
-def _ordered(sign: int, complaint: str) -> Callable[[dict[str, float]], dict[str, float]]:
+def _monotonic(sign: int, complaint: str) -> Callable[[dict[str, float]], dict[str, float]]:
     def check(thresholds: dict[str, float]) -> dict[str, float]:
         for low, high in pairwise(sorted(thresholds, key=float)):
             if sign * (thresholds[high] - thresholds[low]) < 0:
@@ -66,13 +69,14 @@ Count = Annotated[
 ]
 Key = Annotated[str, AfterValidator(_jevoss_key)]
 Thresholds = dict[Annotated[str, AfterValidator(_level)], Share]
-Rising = Annotated[Thresholds, AfterValidator(_ordered(1, "falls as the level rises,"))]
-Falling = Annotated[Thresholds, AfterValidator(_ordered(-1, "rises with the level"))]
+Rising = Annotated[Thresholds, AfterValidator(_monotonic(1, "falls as the level rises,"))]
+Falling = Annotated[Thresholds, AfterValidator(_monotonic(-1, "rises with the level"))]
 
 
 class _Part(BaseModel):
+    # Unknown fields are skipped, so a later release may add any that leave the answers alone. Others need a new FORMAT.
     model_config = ConfigDict(
-        extra="forbid", strict=True, allow_inf_nan=False, frozen=True, validate_by_name=True, serialize_by_alias=True
+        extra="ignore", strict=True, allow_inf_nan=False, frozen=True, validate_by_name=True, serialize_by_alias=True
     )
 
 
@@ -93,9 +97,10 @@ class ScalingSpec(_Part):
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
-        terms = len(self.floors) + 2 * self.lead + (self.confusion is not None) + (self.bias is not None)
-        rows = [row for row in (self.confusion, self.bias, *(self.confusion or ())) if row is not None]
-        if len(self.weights) != terms or any(len(row) != self.width for row in rows):
+        tied_to_options = [term for term in (self.confusion, self.bias) if term is not None]
+        term_count = len(self.floors) + 2 * self.lead + len(tied_to_options)
+        lengths = {len(part) for part in (*tied_to_options, *(self.confusion or ()))}
+        if len(self.weights) != term_count or lengths - {self.width}:
             raise ValueError("the weights, confusion and bias do not match in size; fit the file again")
         if min(self.weights[: len(self.floors)]) < 0:
             raise ValueError("a floor's weight is negative; fit the file again")
@@ -124,6 +129,10 @@ class GroupSpec(_Part):
     coverage: Falling = Field(description="By level, the least plausibility that is in the set")
     max_error: Falling = Field(description="By level, the least top probability that is automated")
     baseline: Baseline = Field(alias="reference")
+
+    def thresholds(self, promise: str) -> dict[float, float]:
+        """By level, those of the promise with this name."""
+        return {float(level): threshold for level, threshold in getattr(self, promise).items()}
 
 
 class ProbeSpec(_Part):
@@ -154,7 +163,8 @@ class FittedSpec(_Part):
     @model_validator(mode="before")
     @classmethod
     def _known_format(cls, value: Any) -> Any:
-        if isinstance(value, dict) and type(found := value.get("format")) is int and found > FORMAT:
+        found = value.get("format") if isinstance(value, dict) else None
+        if type(found) is int and found > FORMAT:
             raise ValueError(f"the file has format {found} and this Calibrant reads format {FORMAT}; upgrade Calibrant")
         return value
 
@@ -181,7 +191,8 @@ class CalibrationFile(_Part):
     @field_validator("temperatures", "conformal", mode="wrap")
     @classmethod
     def _keys_differ(cls, given: Any, read: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-        if len(keyed := read(given)) < len(given):
+        keyed = read(given)
+        if len(keyed) < len(given):
             raise ValueError("two keys differ only in case or spacing; keep one of them")
         return keyed
 
@@ -203,7 +214,7 @@ def read_file(content: bytes) -> CalibrationFile:
     problems = [
         Problem((key,), f"unknown key; did you mean `{meant[0]}`?")
         for key in fields
-        if key not in known and (meant := get_close_matches(key[:40].strip().lower(), known, 1, 0.82))
+        if key not in known and (meant := get_close_matches(key[:40].strip().lower(), known, 1, _LIKENESS))
     ]
     try:
         file = CalibrationFile.model_validate(fields)

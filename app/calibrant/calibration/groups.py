@@ -1,55 +1,67 @@
-"""A group: the answers that share one scaling and one promise."""
+"""A group: the answers that share one scaling and one set of promises."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.file import ScalingSpec
+from calibrant.promises.arrays import Calibrated, Ruling
+from calibrant.promises.asks import Ask
+from calibrant.promises.kinds import KINDS
+from calibrant.promises.promise import Promise, Threshold
+from calibrant.stats.arrays import Floats, Ints
 from calibrant.stats.scaling import Scaling, Temperature, Terms
-from calibrant.wire.served import Note, Scope
+from calibrant.wire.served import Grant, Note, Scope
 
-
-class Levels:
-    """Thresholds by level."""
-
-    def __init__(self, thresholds: Mapping[str, float] | None = None) -> None:
-        self.pairs = sorted((float(level), threshold) for level, threshold in (thresholds or {}).items())
-        self._levels = [level for level, _ in self.pairs]
-
-    def at_least(self, level: float) -> tuple[float, float] | None:
-        """The smallest fitted level at or above `level`, and its threshold."""
-        at = bisect_left(self._levels, level - 1e-12)
-        return self.pairs[at] if at < len(self.pairs) else None
-
-    def at_most(self, level: float) -> tuple[float, float] | None:
-        """The largest fitted level at or below `level`, and its threshold."""
-        at = bisect_right(self._levels, level + 1e-12)
-        return self.pairs[at - 1] if at else None
+_NEVER_MADE = {kind: kind() for kind in KINDS.values()}
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """`promises` holds those that were fitted, by their kind."""
+
     name: str
     scope: Scope
-    coverage: Levels
-    max_error: Levels = field(default_factory=Levels)
+    promises: Mapping[type[Promise], Promise]
 
-    def ordered(self, levels: int) -> int:
-        """How many options form a run in this group's sets. JevOss's sets have no such rule."""
-        return 0 if self.scope == "imported" else levels
+    def promise(self, kind: type[Promise]) -> Promise:
+        return self.promises.get(kind) or _NEVER_MADE[kind]
+
+    def threshold_for(self, ask: Ask) -> Threshold | None:
+        return self.promise(ask.kind).threshold_for(ask.level)
 
 
 class Route(NamedTuple):
-    """What a calibration does with an answer. With no `group` it promises nothing, and `note` says why."""
+    """What a calibration does with some traffic. With no `group` it promises nothing, and `note` says why.
+
+    An ask for one of the kinds in `silent_on` gets neither fields nor a note.
+    """
 
     scaling: Scaling | Temperature | None = None
     group: Group | None = None
     note: Note | None = None
+    silent_on: tuple[type[Promise], ...] = ()
+
+    def calibrate(self, raw: Floats, raw_top: Ints, ordered: int) -> Calibrated:
+        """For answers (n, k) whose first `ordered` options are steps of a scale."""
+        # JevOss's sets are not runs of steps.
+        makes_runs = self.group is not None and self.group.scope != "imported"
+        return Calibrated.of(self.scaling, raw, raw_top, ordered if makes_runs else 0)
+
+    def decide(self, answers: Calibrated, ask: Ask) -> Ruling:
+        if ask.kind in self.silent_on:
+            return Ruling(Grant(ask.level, made=False))
+        promise = self.group.promise(ask.kind) if self.group else _NEVER_MADE[ask.kind]
+        return promise.decide(answers, ask.level)
 
 
 def scaling_from(spec: ScalingSpec) -> Scaling:
-    confusion, bias = (None if part is None else np.array(part) for part in (spec.confusion, spec.bias))
-    return Scaling(Terms(np.array(spec.floors), spec.lead, confusion, bias), np.array(spec.weights), spec.reorder)
+    terms = Terms(
+        floors=np.array(spec.floors),
+        lead=spec.lead,
+        confusion=None if spec.confusion is None else np.array(spec.confusion),
+        bias=None if spec.bias is None else np.array(spec.bias),
+    )
+    return Scaling(terms, np.array(spec.weights), spec.reorder)

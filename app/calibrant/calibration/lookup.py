@@ -1,23 +1,28 @@
-"""Find the group that serves an answer, in an imported file, a fitted one, or none."""
+"""Find the group that serves some traffic, in an imported file, a fitted one, or none."""
 
-from functools import lru_cache
+from typing import NamedTuple
 
-from calibrant.calibration.file import Baseline, CalibrationFile, FittedSpec, read_file
-from calibrant.calibration.groups import Group, Levels, Route, scaling_from
+from calibrant.calibration.file import Baseline, CalibrationFile, FittedSpec, GroupSpec, read_file
+from calibrant.calibration.groups import Group, Route, scaling_from
 from calibrant.calibration.trust import Probe
-from calibrant.stats.conformal import labels_needed
+from calibrant.promises.coverage import Coverage
+from calibrant.promises.kinds import KINDS
+from calibrant.stats.conformal import items_needed
 from calibrant.stats.scaling import Temperature
 from calibrant.wire.language import fallbacks
 from calibrant.wire.questions import Question
+from calibrant.wire.served import Note
+from calibrant.wire.traffic import TrafficKey
 
 # The name under which all traffic is watched together.
 ALL_TRAFFIC = "all"
 # JevOss rounds thresholds to six decimals, which could drop a whole tie from the sets.
 _ROUNDING = 5e-7
+_UNCHANGED = Temperature(1.0)
 
 
 class Calibrator:
-    """No calibration: every answer passes through. The two kinds of file build on it."""
+    """A calibration made ready to use. This one stands for none: every answer passes through."""
 
     def __init__(self) -> None:
         self.groups: dict[str, Group] = {}
@@ -25,11 +30,14 @@ class Calibrator:
         self.probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
         self.decision_grade: float | None = None
-        self.has_noul_sets = False
-        self._cached = lru_cache(maxsize=4096)(self._find)
+        self._has_noul_sets = False
 
-    def route(self, model: str, question: Question, language: str) -> Route:
-        return self._cached(model, question.key, question.type, len(question.options), language)
+    def route(self, traffic: TrafficKey) -> Route:
+        route = self._find(traffic)
+        if traffic.question.type == "noul" and not self._has_noul_sets:
+            # A file with no thresholds for nouls says nothing about their sets.
+            return route._replace(silent_on=(Coverage,))
+        return route
 
     @property
     def embedders(self) -> set[str]:
@@ -37,7 +45,7 @@ class Calibrator:
         specs = [probe.spec for probes in self.probes.values() for probe in probes]
         return {spec.source for spec in specs if spec.features == "text" and spec.source}
 
-    def _find(self, model: str, key: str, kind: str, width: int, language: str) -> Route:
+    def _find(self, traffic: TrafficKey) -> Route:
         return Route(note="no_calibration")
 
 
@@ -46,32 +54,34 @@ class Imported(Calibrator):
 
     def __init__(self, file: CalibrationFile) -> None:
         super().__init__()
-        self._file = file
-        for key in file.temperatures | file.conformal:
-            supported = {
-                level: 1 - quantile - _ROUNDING
-                for level, quantile in file.conformal.get(key, {}).items()
-                if file.fitted_on is None or file.fitted_on >= labels_needed(float(level))
-            }
-            self.groups[key] = Group(key, "imported", Levels(supported))
-        self._temperatures = {key: Temperature(value) for key, value in (*file.temperatures.items(), (None, 1.0))}
-        self._without_sets = {key: Group(key, "imported", Levels()) for key in file.temperatures}
-        self.has_noul_sets = any(key.startswith("noul") for key in file.conformal)
+        self._temperatures = {key: Temperature(value) for key, value in file.temperatures.items()}
+        self._without_sets = {key: Group(key, "imported", {}) for key in file.temperatures}
+        self._with_sets = {key: Group(key, "imported", {Coverage: _coverage(file, key)}) for key in file.conformal}
+        self.groups = self._without_sets | self._with_sets
+        self._has_noul_sets = any(key.startswith("noul") for key in file.conformal)
 
-    def _find(self, model: str, key: str, kind: str, width: int, language: str) -> Route:
-        keys = [*(f"{kind}:{tag}" for tag in fallbacks(language)), kind, "default"]
-        warm = next((each for each in keys if each in self._file.temperatures), None)
+    def _find(self, traffic: TrafficKey) -> Route:
+        question_type = traffic.question.type
+        own_keys = [f"{question_type}:{tag}" for tag in fallbacks(traffic.language)]
+        own_keys.append(question_type)
+        keys = [*own_keys, "default"]
+        scaled_under = next((key for key in keys if key in self._temperatures), None)
+        scaling = self._temperatures[scaled_under] if scaled_under else _UNCHANGED
         # JevOss leaves nouls out of its thresholds, those under `default` included.
-        with_sets = keys[:-1] if kind == "noul" else keys
-        covered = next((each for each in with_sets if each in self._file.conformal), None)
-        scaling = self._temperatures[warm]
-        if covered:
-            return Route(scaling, self.groups[covered])
-        if warm:
-            return Route(scaling, self._without_sets[warm])
-        return Route(
-            note="unseen_language" if any(each.startswith(kind) for each in self.groups) else "unseen_question"
-        )
+        for key in own_keys if question_type == "noul" else keys:
+            if key in self._with_sets:
+                return Route(scaling, self._with_sets[key])
+        if scaled_under:
+            return Route(scaling, self._without_sets[scaled_under])
+        knows_type = any(key.startswith(question_type) for key in self.groups)
+        return Route(note="unseen_language" if knows_type else "unseen_question")
+
+
+class _Candidate(NamedTuple):
+    """A group's route, and the number of options that its scaling is tied to, if any."""
+
+    route: Route
+    width: int | None
 
 
 class Fitted(Calibrator):
@@ -79,37 +89,53 @@ class Fitted(Calibrator):
 
     def __init__(self, spec: FittedSpec) -> None:
         super().__init__()
-        self._served: dict[tuple[str, str], dict[str, tuple[Route, int | None]]] = {}
-        for each in spec.groups:
-            automates = Levels(None if each.scope == "pooled" else each.max_error)
-            group = self.groups[each.name] = Group(each.name, each.scope, Levels(each.coverage), automates)
-            self.baselines[each.name] = each.baseline
-            found = Route(scaling_from(each.scaling), group), each.scaling.width
-            for question, languages in each.serves.items():
-                self._served.setdefault((each.model, question), {}).update(dict.fromkeys(languages, found))
+        # By model and question, then by language.
+        self._candidates: dict[tuple[str, str], dict[str, _Candidate]] = {}
+        for group_spec in spec.groups:
+            self._add(group_spec)
+        self.baselines[ALL_TRAFFIC] = spec.baseline
         self._fallbacks = {
-            model: {kind: scaling_from(each) for kind, each in known.fallbacks.items() if each.width is None}
+            model: {
+                question_type: scaling_from(scaling)
+                for question_type, scaling in known.fallbacks.items()
+                if scaling.width is None
+            }
             for model, known in spec.models.items()
         }
-        self.baselines[ALL_TRAFFIC] = spec.baseline
-        self.probes = {model: [Probe(each) for each in known.probes] for model, known in spec.models.items()}
+        self.probes = {model: [Probe(probe) for probe in known.probes] for model, known in spec.models.items()}
         self.models = set(spec.models)
         self.decision_grade = spec.decision_grade
-        self.has_noul_sets = any("noul" in kinds for kinds in self._fallbacks.values())
+        self._has_noul_sets = any("noul" in by_type for by_type in self._fallbacks.values())
 
-    def _find(self, model: str, key: str, kind: str, width: int, language: str) -> Route:
-        if model not in self._fallbacks:
+    def _add(self, spec: GroupSpec) -> None:
+        kinds = [kind for kind in KINDS.values() if kind.holds_when_pooled or spec.scope != "pooled"]
+        group = Group(spec.name, spec.scope, {kind: kind(spec.thresholds(kind.name)) for kind in kinds})
+        self.groups[spec.name] = group
+        self.baselines[spec.name] = spec.baseline
+        candidate = _Candidate(Route(scaling_from(spec.scaling), group), spec.scaling.width)
+        for question, languages in spec.serves.items():
+            by_language = self._candidates.setdefault((spec.model, question), {})
+            by_language.update(dict.fromkeys(languages, candidate))
+
+    def _find(self, traffic: TrafficKey) -> Route:
+        model = traffic.model
+        question = traffic.question
+        if model not in self.models:
             return Route(note="unseen_model")
-        languages = self._served.get((model, key)) or self._served.get((model, new_questions(kind, width)), {})
-        for tag in fallbacks(language):
-            if tag in languages and languages[tag][1] in (None, width):
-                return languages[tag][0]
-        return Route(self._fallbacks[model].get(kind), note="unseen_language" if languages else "unseen_question")
+        by_language = self._candidates.get((model, question.key))
+        if not by_language:
+            by_language = self._candidates.get((model, any_new_like(question)), {})
+        for tag in fallbacks(traffic.language):
+            candidate = by_language.get(tag)
+            if candidate and candidate.width in (None, len(question.options)):
+                return candidate.route
+        note: Note = "unseen_language" if by_language else "unseen_question"
+        return Route(self._fallbacks[model].get(question.type), note=note)
 
 
-def new_questions(kind: str, width: int) -> str:
+def any_new_like(question: Question) -> str:
     """What stands in a group's `serves` for any question of this type and number of options."""
-    return f"{kind}/{width}"
+    return f"{question.type}/{len(question.options)}"
 
 
 def calibrator_from(file: CalibrationFile) -> Calibrator:
@@ -118,3 +144,12 @@ def calibrator_from(file: CalibrationFile) -> Calibrator:
 
 def read_calibrator(content: bytes | None) -> Calibrator:
     return Calibrator() if content is None else calibrator_from(read_file(content))
+
+
+def _coverage(file: CalibrationFile, key: str) -> Coverage:
+    """JevOss's quantiles as thresholds, at the levels that its sample was large enough to support."""
+    by_level = {}
+    for level, quantile in file.conformal[key].items():
+        if file.fitted_on is None or file.fitted_on >= items_needed(float(level)):
+            by_level[float(level)] = 1 - quantile - _ROUNDING
+    return Coverage(by_level)

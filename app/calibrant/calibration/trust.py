@@ -11,7 +11,7 @@ from calibrant.stats.arrays import Floats
 from calibrant.stats.probes import basic_features
 from calibrant.wire.language import texts
 from calibrant.wire.questions import Question
-from calibrant.wire.served import Trust
+from calibrant.wire.served import Prediction, Trust
 
 # An answer is decision-grade when its total variation distance to the truth is at most this.
 DECISION_GRADE = 0.16
@@ -23,7 +23,7 @@ Layer = Sequence[float] | NDArray[np.floating]
 class Embedding(NamedTuple):
     """A text's vector, and the name of the model that made it."""
 
-    source: str
+    embedder: str
     vector: Floats
 
 
@@ -39,55 +39,62 @@ def embed_all(embedder: Embedder, texts: Mapping[str, str]) -> dict[str, Embeddi
     return {name: Embedding(embedder.name, vector) for name, vector in zip(texts, vectors, strict=True)}
 
 
-class Sources(NamedTuple):
+class Clues(NamedTuple):
     """What is known about an answer beside its probabilities."""
 
     state_length: int
     embedding: Embedding | None
-    activations: Mapping[str, Layer] | None
-
-
-Prediction = tuple[float, Trust]
+    layers: Mapping[str, Layer] | None
 
 
 class Probe:
+    """A linear predictor of an answer's error."""
+
     def __init__(self, spec: ProbeSpec) -> None:
         self.spec = spec
-        self.basic, self._rich = np.array(spec.basic), np.array(spec.rich)
-        self._edges = sorted(spec.edges.items(), key=lambda pair: pair[1])
+        self.basic = np.array(spec.basic)
+        self._rich = np.array(spec.rich)
+        self._edges = sorted(spec.edges.items(), key=lambda name_and_edge: name_and_edge[1])
 
-    def offset(self, sources: Sources) -> float | None:
+    def offset(self, clues: Clues) -> float | None:
         """The intercept and what the richer features add to it; None when they are not at hand."""
-        spec, (_, embedding, activations) = self.spec, sources
-        if spec.features == "basic":
-            return spec.intercept
-        values: Layer | None = (activations or {}).get(spec.source or "")
-        if spec.features == "text":
-            values = embedding.vector if embedding and embedding.source == spec.source else None
+        if self.spec.features == "basic":
+            return self.spec.intercept
+        values = self._rich_features(clues)
         if values is None or len(values) != len(self._rich):
             return None
-        return spec.intercept + float(self._rich @ np.asarray(values))
+        return self.spec.intercept + float(self._rich @ np.asarray(values))
 
-    def bucket(self, expected_error: float) -> Trust:
+    def prediction(self, linear: float) -> Prediction:
+        expected_error = min(max(linear, 0.0), 1.0)
+        return Prediction(expected_error, self._bucket(expected_error))
+
+    def _rich_features(self, clues: Clues) -> Layer | None:
+        if self.spec.features == "activations":
+            return clues.layers.get(self.spec.source or "") if clues.layers else None
+        if clues.embedding and clues.embedding.embedder == self.spec.source:
+            return clues.embedding.vector
+        return None
+
+    def _bucket(self, expected_error: float) -> Trust:
         for name, edge in self._edges:
             if expected_error <= edge:
                 return name
         return "low"
 
 
-def predict(probes: Sequence[Probe], probabilities: Floats, wanted: Mapping[int, Sources]) -> dict[int, Prediction]:
-    """For the wanted rows of (n, k), the expected total variation distance by the first probe that can be used."""
-    found: dict[int, Prediction] = {}
+def predict(probes: Sequence[Probe], probabilities: Floats, clues: Sequence[Clues]) -> list[Prediction | None]:
+    """For each answer (n, k), the expected total variation distance by the first probe that can be used."""
+    predictions: list[Prediction | None] = [None] * len(clues)
     if not probes:
-        return found
-    rows = probabilities if len(wanted) == len(probabilities) else probabilities[list(wanted)]
-    features = basic_features(rows, [each.state_length for each in wanted.values()])
+        return predictions
+    features = basic_features(probabilities, [known.state_length for known in clues])
     for probe in probes:
-        for (at, sources), basic in zip(wanted.items(), np.vecdot(features, probe.basic).tolist(), strict=True):
-            if at not in found and (offset := probe.offset(sources)) is not None:
-                expected = min(max(basic + offset, 0.0), 1.0)
-                found[at] = expected, probe.bucket(expected)
-    return found
+        basic_terms = np.vecdot(features, probe.basic).tolist()
+        for at, known in enumerate(clues):
+            if predictions[at] is None and (offset := probe.offset(known)) is not None:
+                predictions[at] = probe.prediction(basic_terms[at] + offset)
+    return predictions
 
 
 def text_for(state: Any, question: Question) -> str:

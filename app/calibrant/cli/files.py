@@ -1,10 +1,8 @@
 """Commands that work on rows and calibration files."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -14,7 +12,6 @@ from calibrant.cli.options import (
     DataDir,
     Embedder,
     Language,
-    ModelName,
     QuestionName,
     Since,
     Source,
@@ -22,21 +19,21 @@ from calibrant.cli.options import (
     open_log,
     share,
 )
-from calibrant.errors import Invalid
 
-if TYPE_CHECKING:
-    from calibrant.wire.labelled import LabelledAnswer
-    from calibrant.wire.rows import Row
+_FORMATS = "JSON Lines or a JSON array of rows, or a table as CSV or Parquet; plain or gzipped; - for standard input."
 
-Rows = Annotated[Path, Argument(help="JSON Lines, plain or .gz.")]
+Questions = Annotated[Path | None, Option(help="For a table: a file with a request's `questions` object.")]
 
 
 def fit(
-    rows: Rows,
+    rows: Annotated[list[Path], Argument(help=f"One file or several. {_FORMATS}")],
     out: Annotated[Path, Option(help="Where to write the calibration.")],
+    questions: Questions = None,
+    model: Annotated[
+        str | None, Option(help="The model that answered, or is to be asked, for rows that name none.")
+    ] = None,
     upstream: Annotated[str | None, Option(help="Ask this model for the answers that rows lack.")] = None,
     reask: Annotated[bool, Option("--reask", help="Ask for every answer, recorded or not.")] = False,
-    model: Annotated[str, Option(help="The model to ask, for rows that name none.")] = "jev-latest",
     concurrency: Annotated[int, Option(min=1, max=256, help="Requests to have in flight.")] = 8,
     answers: Annotated[Path | None, Option(help="Where asked answers are kept. [default: beside --out]")] = None,
     allow_reorder: AllowReorder = False,
@@ -48,154 +45,116 @@ def fit(
     embedder: Embedder = None,
 ) -> None:
     """Fit a calibration.json from labelled rows."""
-    from calibrant.calibration.trust import DECISION_GRADE
     from calibrant.cli.fit_tables import print_fit
-    from calibrant.embedding import load_embedder
-    from calibrant.fitting import fit as fitting
-    from calibrant.fitting.ratings import grade_from_ratings
-    from calibrant.fitting.sample import collect
-    from calibrant.wire.rows import read_rows
+    from calibrant.library import fitting
 
-    if reask and not upstream:
-        raise BadParameter("--reask needs --upstream URL")
-    if ratings and decision_grade:
-        raise BadParameter("give --ratings or --decision-grade, not both")
-    _check_output(out, rows)
-    if ratings:
-        with Invalid.naming(ratings):
-            decision_grade = grade_from_ratings(ratings.read_bytes())
-    encoder, found = load_embedder(embedder), read_rows(rows)
-    if upstream:
-        from calibrant.cli.asking import Asking, with_answers
-
-        kept = answers or out.with_name(f"{rows.name.partition('.')[0]}.answers.jsonl")
-        found = with_answers(rows, Asking(upstream, model, concurrency, kept, reask))
-    sample = collect(_labelled(found, raw_only=True), texts=bool(encoder))
-    if not any_labels and (skewed := len(sample) - int(sample.random.sum())):
-        _say(f"{skewed:,} labels are left out, since they are marked as no random sample; --any-labels uses them")
-        sample = sample.take(sample.random > 0)
-    grade = DECISION_GRADE if decision_grade is None else decision_grade
-    with Invalid.naming(rows):
-        fitted = fitting.fit(sample, allow_reorder=allow_reorder, decision_grade=grade, embedder=encoder)
-    out.write_bytes(fitted.file.to_bytes())
-    print_fit(fitted, out, allow_reorder=allow_reorder)
+    calibration = fitting.fit(
+        rows,
+        questions=questions,
+        model=model,
+        out=out,
+        allow_reorder=allow_reorder,
+        any_labels=any_labels,
+        decision_grade=decision_grade,
+        ratings=ratings,
+        embedder=embedder,
+        upstream=upstream,
+        reask=reask,
+        concurrency=concurrency,
+        answers=answers,
+    )
+    assert calibration.fit
+    print_fit(calibration.fit, out, allow_reorder=allow_reorder)
 
 
 def apply(
     file: Annotated[Path, Argument(help="A calibration.json.")],
-    rows: Rows,
+    rows: Annotated[Path, Argument(help=_FORMATS)],
     coverage: Annotated[float | None, Option(callback=share, help="Add a set at this level.")] = None,
     max_error: Annotated[float | None, Option(callback=share, help="Add automate at this error rate.")] = None,
     trust: Annotated[bool, Option("--trust", help="Add expected_error and trust.")] = False,
+    questions: Questions = None,
+    model: Annotated[str | None, Option(help="The model that answered, for rows that name none.")] = None,
     embedder: Embedder = None,
 ) -> None:
     """Print each row with its response calibrated, as the service would."""
-    from calibrant.calibration.apply import Case, calibrate, texts_to_embed
-    from calibrant.calibration.lookup import read_calibrator
-    from calibrant.calibration.trust import embed_all
-    from calibrant.embedding import load_embedder
+    from calibrant.library.applying import apply_lazily
     from calibrant.wire.jsontext import dumps
-    from calibrant.wire.request import language_of
-    from calibrant.wire.rows import read_rows
-    from calibrant.wire.served import Asks
 
-    with Invalid.naming(file):
-        calibration = read_calibrator(file.read_bytes())
-    asks, encoder = Asks(coverage, max_error, trust), load_embedder(embedder)
-    for name in calibration.embedders - {encoder.name if encoder else None} if trust else ():
-        _say(f"trust uses simpler features, since the calibration wants --embedder {name}")
-
-    def case_of(row: "Row") -> Case:
-        texts = texts_to_embed(calibration, row.fields, asks, encoder.name) if encoder else {}
-        embeddings = embed_all(encoder, texts) if encoder and texts else {}
-        return Case(
-            row.fields, row.response(raw_only=True), language_of(row.fields), asks, row.state_length, embeddings
-        )
-
-    remaining = map(case_of, read_rows(rows))
-    while cases := list(islice(remaining, 128)):
-        calibrate(calibration, cases)
-        for case in cases:
-            case.stamp(None, None, audit=False)
-            sys.stdout.buffer.write(dumps(case.request) + b"\n")
+    calibrated = apply_lazily(
+        rows,
+        file,
+        questions=questions,
+        model=model,
+        trust=trust,
+        embedder=embedder,
+        coverage=coverage,
+        max_error=max_error,
+    )
+    for row in calibrated:
+        sys.stdout.buffer.write(dumps(row) + b"\n")
 
 
 def report(
-    rows: Annotated[Path | None, Argument(help="JSON Lines, plain or .gz. [default: the log]")] = None,
+    rows: Annotated[Path | None, Argument(help=f"{_FORMATS} [default: the log]")] = None,
     calibration: Annotated[Path | None, Option(help="Show raw answers beside this file's.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Write one self-contained page.")] = None,
     details: Annotated[bool, Option("--details", help="Print the full tables for every group.")] = False,
+    questions: Questions = None,
     question: QuestionName = None,
     language: Language = None,
-    model: ModelName = None,
+    model: Annotated[str | None, Option(help="Only this model, which is also that of rows that name none.")] = None,
     source: Source = None,
     since: Since = None,
     until: Until = None,
     served_by: Annotated[int | None, Option(min=1, max=2**31 - 1, help="Only this calibration's decisions.")] = None,
     sampling: Annotated[Literal["random", "other", "all"], Option(help="Which labels count.")] = "random",
-    band: Annotated[float, Option(min=1e-9, max=0.499, help="How near to 0 or 1 counts as certain.")] = 0.05,
-    recall: Annotated[float, Option(min=1e-9, max=1, help="The recall that a noul's threshold must reach.")] = 1.0,
+    band: Annotated[float, Option(help="How near to 0 or 1 counts as certain.")] = 0.05,
+    recall: Annotated[float, Option(help="The recall that a noul's threshold must reach.")] = 1.0,
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Measure the answers in a file of rows, or else in the log."""
-    from calibrant.calibration.file import read_file
     from calibrant.cli.report_tables import print_report
-    from calibrant.reports import report as reports
-    from calibrant.reports.html import as_html
-    from calibrant.store.decisions import Where
-    from calibrant.store.labels import Selection
-    from calibrant.wire.rows import read_rows
+    from calibrant.library import reporting
+    from calibrant.library.guards import check_output
 
     if rows and (since or until or served_by):
         raise BadParameter("--since, --until and --served-by apply to the log, and rows were given")
+    if questions and not rows:
+        raise BadParameter("--questions applies to a table, and none was given; --question NAME picks one of the log's")
     if html:
-        _check_output(html, rows, calibration)
-    content = calibration.read_bytes() if calibration else None
-    if calibration and content is not None:
-        with Invalid.naming(calibration):
-            read_file(content)
-    options = reports.Options(sampling, band, recall, content)
-    selection = Selection(Where(since, until, model=model, language=language, calibration=served_by), question, source)
+        check_output(html, [each for each in (rows, calibration, questions) if each and each.exists()])
     if rows:
-        found = reports.report(selection.among(_labelled(read_rows(rows), raw_only=bool(calibration))), options)
-        if not (found.groups or found.other_labels):
-            raise Invalid.at((), f"{rows} has no labelled answer that matches; rows need `targets` and a `response`")
+        found = reporting.report(
+            rows,
+            calibration,
+            questions=questions,
+            model=model,
+            question=question,
+            language=language,
+            source=source,
+            sampling=sampling,
+            band=band,
+            recall=recall,
+        )
     else:
-        found = reports.report_on_log(open_log(data_dir, database_url), selection, options)
+        from calibrant.evidence.selection import Selection
+        from calibrant.feedback.measuring import report_on_log
+        from calibrant.library.calibration import load
+        from calibrant.store.decisions import Where
+
+        options = reporting.report_options(sampling, band, recall)
+        content = load(calibration).content if calibration else None
+        where = Where(since, until, model=model, language=language, calibration=served_by)
+        selection = Selection(question=question, source=source)
+        figures = report_on_log(open_log(data_dir, database_url), where, selection, options, content)
+        found = reporting.titled(figures, "The log", calibration)
     if html:
-        subject = (rows.name if rows else "The log") + (f" under {calibration.name}" if calibration else "")
-        html.write_text(as_html(found, subject), encoding="utf-8")
-        _say(f"wrote {html}")
+        found.save(html)
+        print(f"wrote {html}", file=sys.stderr)
     if as_json:
         sys.stdout.buffer.write(found.model_dump_json().encode() + b"\n")
     elif not html:
         print_report(found, details=details)
-
-
-def _labelled(rows: Iterable["Row"], *, raw_only: bool) -> Iterator["LabelledAnswer"]:
-    unusable = unlabelled = 0
-    for row in rows:
-        unlabelled += not row.fields.get("targets")
-        for answer in row.labelled(raw_only=raw_only):
-            if answer:
-                yield answer
-            else:
-                unusable += 1
-    if unlabelled:
-        _say(f"{unlabelled:,} rows are left out, since they have no `targets`")
-    if unusable:
-        _say(f"{unusable:,} labelled answers are left out, since they have no usable probabilities")
-
-
-def _check_output(out: Path, *inputs: Path | None) -> None:
-    """Before the work, so that none is lost."""
-    if out.is_dir() or not out.parent.is_dir():
-        raise Invalid.at((), f"cannot write {out}; name a file in a folder that exists")
-    if out.exists() and any(each and out.samefile(each) for each in inputs):
-        raise Invalid.at((), f"{out} is an input and would be overwritten; choose another name")
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -42,16 +42,15 @@ def recalibrate(
 
     Exits with 0 when a candidate is stored, 3 when the job declines, and 1 when it fails.
     """
-    from calibrant.cli.report_tables import print_job
+    from calibrant.cli.job_tables import print_job
     from calibrant.feedback import jobs
+    from calibrant.feedback.job_records import JobState, Recalibration
     from calibrant.store.jobs import get
 
     database = open_log(data_dir, database_url)
-    request = jobs.Recalibration(
-        activate=activate, days=days, allow_reorder=allow_reorder, decision_grade=decision_grade
-    )
+    request = Recalibration(activate=activate, days=days, allow_reorder=allow_reorder, decision_grade=decision_grade)
     job = jobs.enqueue(database, request)
-    while (state := jobs.JobState.of(get(database, job))).status in ("queued", "running"):
+    while (state := JobState.of(get(database, job))).status in ("queued", "running"):
         if not jobs.run_next(database, embedder):
             time.sleep(0.5)
     if as_json:
@@ -75,11 +74,11 @@ def export(
     """Print the log as rows, with raw answers."""
     from calibrant.feedback.export import export as rows
     from calibrant.store.decisions import Where
-    from calibrant.store.labels import Selection
     from calibrant.wire.jsontext import dumps
 
-    selection = Selection(Where(since, until, model=model, language=language), question, source)
-    for row in rows(open_log(data_dir, database_url), selection, labelled_only=labelled):
+    database = open_log(data_dir, database_url)
+    where = Where(since, until, model=model, language=language)
+    for row in rows(database, where, question=question, source=source, labelled_only=labelled):
         sys.stdout.buffer.write(dumps(row) + b"\n")
 
 
@@ -100,7 +99,8 @@ def prune(
 
     if (older_than is None) == (not reference):
         raise BadParameter("give either --older-than 90d or --reference ID")
-    database, verb = open_log(data_dir, database_url), "would delete" if dry_run else "deleted"
+    database = open_log(data_dir, database_url)
+    verb = "would delete" if dry_run else "deleted"
     if older_than is not None:
         removed = retention.prune(database, older_than, labelled=include_labelled, audit=include_audit, dry_run=dry_run)
         print(f"{verb} {removed.decisions:,} decisions; kept {removed.kept:,} that are labelled or await review")

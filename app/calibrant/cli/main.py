@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from importlib.metadata import version as installed_version
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import typer
 
 from calibrant.cli import files, log, service
 from calibrant.cli.options import visible
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, Notice
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (service.serve, service.demo, files.fit, files.apply, files.report):
@@ -32,11 +33,18 @@ def _root(
     """Calibrated probabilities, conformal sets and drift alarms in front of a decision model."""
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """The text alone: a user of the command has no line of code for it to point at."""
+    print(visible(str(message)), file=sys.stderr)
+
+
 def main() -> None:
     # The matrices here are small: more threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Rows make millions of short-lived objects with no cycles among them.
     gc.set_threshold(20_000)
+    warnings.simplefilter("always", Notice)
+    warnings.showwarning = _show_warning
     try:
         app(prog_name="calibrant")
     except CalibrantError as error:

@@ -1,31 +1,39 @@
-"""What `report` and `recalibrate` print."""
+"""What `report` prints."""
 
 from calibrant.cli.terminal import say, table
-from calibrant.feedback.jobs import JobState
-from calibrant.reports.figures import Measures, Report, Section
+from calibrant.reports.figures import (
+    AnswerKeys,
+    Band,
+    Certainty,
+    GroupSection,
+    Interval,
+    LevelCovered,
+    Measures,
+    Metrics,
+    PromiseKept,
+    RecallRule,
+    Report,
+    Section,
+    TrustFigures,
+)
 from calibrant.reports.html import ABSENT, METRIC_NAMES, THIN, number, percent
 
 
 def print_report(report: Report, *, details: bool) -> None:
     several_models = len({group.model for group in report.groups} - {None}) > 1
-    named: list[tuple[str, Section]] = [
-        (" ".join(filter(None, (group.question, group.language, group.model if several_models else None))), group)
-        for group in report.groups
-    ]
+    named: list[tuple[str, Section]] = [(_title(group, several_models), group) for group in report.groups]
     if not named:
         say("No labels match. Label the review queue, or upload a random sample with ?sampling=random.")
     if len(named) > 1:
         table(
             "By question and language" + (", raw → calibrated" if report.overall.raw else ""),
             ("Group", "Labels", "Accuracy", "ECE", "Brier", "Log loss"),
-            (
-                (name, f"{each.n:,}", percent(each.accuracy), *(_moved(each, key) for key in ("ece", "brier", "nll")))
-                for name, each in named
-            ),
+            (_summary(name, section) for name, section in named),
         )
-        named = [("All answers", report.overall), *(named if details else ())]
-    for name, section in named:
-        _print_section(name, section)
+        _print_section("All answers", report.overall)
+    if details or len(named) == 1:
+        for name, section in named:
+            _print_section(name, section)
     if other := report.other_labels:
         say(
             f"{other.n:,} labels are no random sample and stand apart: accuracy {percent(other.accuracy)}, "
@@ -35,30 +43,52 @@ def print_report(report: Report, *, details: bool) -> None:
         say(f"{report.contested:,} answers are left out because their sources tie.")
 
 
-def _moved(section: Section, name: str) -> str:
-    return " → ".join(number(getattr(view, name)) for view in (section.raw, section) if view)
+def _title(group: GroupSection, with_model: bool) -> str:
+    parts = group.question, group.language, group.model if with_model else None
+    return " ".join(filter(None, parts))
+
+
+def _summary(name: str, section: Section) -> list[str]:
+    views = [section.raw, section] if section.raw else [section]
+    moved = [" → ".join(number(getattr(view, metric)) for view in views) for metric in ("ece", "brier", "nll")]
+    return [name, f"{section.n:,}", percent(section.accuracy), *moved]
 
 
 def _print_section(name: str, section: Section) -> None:
-    views = {"Raw": section.raw, "Calibrated": section} if section.raw else {"Raw": section}
-
-    def cell(view: Measures, key: str) -> str:
-        interval = view.intervals.get(key.replace("_at_5", "@5%"))
-        return number(getattr(view, key)) + (f" ({interval[0]:.3f}–{interval[1]:.3f})" if interval else "")
-
+    views: dict[str, Measures] = {"Raw": section.raw, "Calibrated": section} if section.raw else {"Raw": section}
+    _print_metrics(name, section, views)
+    subject = "yes" if section.bands_on == "yes" else "the top option"
+    for label, view in views.items():
+        table(
+            f"{label} reliability, on the probability of {subject}",
+            ("Band", "Answers", "Stated", "Proved", "Interval", "Expected", "Observed"),
+            map(_band, view.reliability),
+        )
     table(
-        f"{name}: {section.n:,} labels, with 95% intervals",
-        ("", *views),
-        [
-            *(
-                (label, *(cell(view, key) for view in views.values()))
-                for key, label in METRIC_NAMES.items()
-                if getattr(section, key) is not None
-            ),
-            ("Distinct probabilities", *(f"{view.distinct_probabilities:,}" for view in views.values())),
-            ("Share from 0.1 to 0.9", *(percent(view.share_between) for view in views.values())),
-        ],
+        "Promises",
+        ("Promise", "Answers", "Share of all", "May fail", "Failed", "Interval"),
+        map(_promise, section.promises),
     )
+    table("Sets", ("Level", "Answers", "Covered", "Interval", "Size", "Least covered option"), map(_sets, section.sets))
+    if section.answer_keys:
+        _print_keys(section.answer_keys)
+    if section.trust:
+        _print_trust(section.trust)
+    if section.recall_rule:
+        _print_recall_rule(section.recall_rule)
+    if section.certainty:
+        _print_certainty(section.certainty)
+
+
+def _print_metrics(name: str, section: Section, views: dict[str, Measures]) -> None:
+    rows = [
+        [label, *(_with_interval(view, metric) for view in views.values())]
+        for metric, label in METRIC_NAMES.items()
+        if getattr(section, metric) is not None
+    ]
+    rows.append(["Distinct probabilities", *(f"{view.distinct_probabilities:,}" for view in views.values())])
+    rows.append(["Share from 0.1 to 0.9", *(percent(view.share_between) for view in views.values())])
+    table(f"{name}: {section.n:,} labels, with 95% intervals", ("", *views), rows)
     if section.yardsticks:
         say(
             f"Brier for always uniform: {section.yardsticks.uniform:.3f}; "
@@ -66,104 +96,87 @@ def _print_section(name: str, section: Section) -> None:
         )
     if section.mixed_calibrations:
         say("These figures pool several calibrations, and depend on their sharpness; --served-by ID shows one.\n")
-    for kind, view in views.items():
-        table(
-            f"{kind} reliability, on the probability of {'yes' if section.bands_on == 'yes' else 'the top option'}",
-            ("Band", "Answers", "Stated", "Proved", "Interval", "Expected", "Observed"),
-            (
-                (
-                    *(f"{band.low}–{band.high}{' (thin)' if band.n < THIN else ''}", f"{band.n:,}"),
-                    *(
-                        percent(band.stated),
-                        percent(band.proved),
-                        _span(band.interval),
-                        number(band.expected, 1),
-                        f"{band.observed:,}",
-                    ),
-                )
-                for band in view.reliability
-            ),
-        )
-    _print_promises(section)
 
 
-def _print_promises(section: Section) -> None:
+def _with_interval(view: Measures, metric: str) -> str:
+    value = number(getattr(view, metric))
+    interval = view.intervals.get(Measures.model_fields[metric].alias or metric)
+    return f"{value} ({interval[0]:.3f}–{interval[1]:.3f})" if interval else value
+
+
+def _band(band: Band) -> list[str]:
+    return [
+        f"{band.low}–{band.high}{' (thin)' if band.n < THIN else ''}",
+        f"{band.n:,}",
+        percent(band.stated),
+        percent(band.proved),
+        _span(band.interval),
+        number(band.expected, 1),
+        f"{band.observed:,}",
+    ]
+
+
+def _promise(kept: PromiseKept) -> list[str]:
+    return [
+        f"{kept.promise} {kept.level}",
+        f"{kept.n:,}",
+        percent(kept.share),
+        percent(kept.allowed),
+        percent(kept.failed),
+        _span(kept.interval),
+    ]
+
+
+def _sets(sets: LevelCovered) -> list[str]:
+    worst = sets.by_option[0] if sets.by_option else None
+    return [
+        str(sets.level),
+        f"{sets.n:,}",
+        percent(sets.coverage),
+        _span(sets.interval),
+        number(sets.size, 2),
+        f"{worst.option} {worst.coverage:.0%} of {worst.n}" if worst else ABSENT,
+    ]
+
+
+def _print_keys(keys: AnswerKeys) -> None:
+    def row(name: str, metrics: Metrics) -> list[str]:
+        return [name, f"{metrics.n:,}", percent(metrics.accuracy), number(metrics.ece), number(metrics.brier)]
+
     table(
-        "Sets",
-        ("Level", "Answers", "Covered", "Interval", "Size", "Least covered option"),
+        f"Answer keys: sources agree on {percent(keys.agreement)}; confidence is {percent(keys.agreed.confidence)} "
+        f"where they do, {percent(keys.contested.confidence)} where not",
+        ("Source", "Labels", "Accuracy", "ECE", "Brier"),
+        [*(row(key.source, key) for key in keys.sources), row("Majority", keys.majority)],
+    )
+
+
+def _print_trust(trust: TrustFigures) -> None:
+    table(
+        f"Trust: predicted and observed error correlate at {number(trust.pearson, 2)}",
+        ("Bucket", "Share", "Decision-grade", "Interval"),
         (
-            (
-                *(str(each.level), f"{each.n:,}", percent(each.coverage), _span(each.interval), number(each.size, 2)),
-                next((f"{worst.option} {worst.coverage:.0%} of {worst.n}" for worst in each.by_option), ABSENT),
-            )
-            for each in section.sets
+            [bucket.trust, percent(bucket.share), percent(bucket.decision_grade), _span(bucket.interval)]
+            for bucket in trust.buckets
         ),
     )
-    table(
-        "Automation",
-        ("max_error", "Automated", "Wrong", "Interval"),
-        (
-            (str(each.level), percent(each.share), percent(each.error), _span(each.interval))
-            for each in section.max_error
-        ),
+
+
+def _print_recall_rule(rule: RecallRule) -> None:
+    say(
+        f"A threshold of {rule.threshold:.4g} reaches {rule.target:.0%} recall on one half. "
+        f"On the other it catches {rule.catches:,} with {rule.false_alarms:,} false alarms: "
+        f"precision {percent(rule.precision)}, recall {percent(rule.recall)}.\n"
     )
-    if keys := section.answer_keys:
-        table(
-            f"Answer keys: sources agree on {percent(keys.agreement)}; confidence is {percent(keys.agreed.confidence)} "
-            f"where they do, {percent(keys.contested.confidence)} where not",
-            ("Source", "Labels", "Accuracy", "ECE", "Brier"),
-            (
-                (name, f"{each.n:,}", percent(each.accuracy), number(each.ece), number(each.brier))
-                for name, each in (*((each.source, each) for each in keys.sources), ("Majority", keys.majority))
-            ),
-        )
-    if trust := section.trust:
-        table(
-            f"Trust: predicted and observed error correlate at {number(trust.pearson, 2)}",
-            ("Bucket", "Share", "Decision-grade", "Interval"),
-            (
-                (each.trust, percent(each.share), percent(each.decision_grade), _span(each.interval))
-                for each in trust.buckets
-            ),
-        )
-    if rule := section.recall_rule:
-        say(
-            f"A threshold of {rule.threshold:.4g} reaches {rule.target:.0%} recall on one half. "
-            f"On the other it catches {rule.catches:,} with {rule.false_alarms:,} false alarms: "
-            f"precision {percent(rule.precision)}, recall {percent(rule.recall)}.\n"
-        )
-    if audit := section.certainty:
-        say(
-            f"Certainty: {percent(audit.high_band_share)} of accepted answers are at p ≥ {1 - audit.band:g} and carry "
-            f"{percent(audit.high_band_loss_share)} of the loss; {audit.exactly_0_or_1:,} are at exactly 0 or 1. "
-            f"Expected loss {audit.expected_loss:,.1f}, realised {audit.realised_loss:,.1f}.\n"
-        )
 
 
-def print_job(job: JobState) -> None:
-    stored = (
-        f" Calibration {job.calibration} is {'active' if job.activated else 'stored, not active'}."
-        if job.calibration
-        else ""
+def _print_certainty(audit: Certainty) -> None:
+    say(
+        f"Certainty: {percent(audit.high_band_share)} of accepted answers are at p ≥ {1 - audit.band:g} and carry "
+        f"{percent(audit.high_band_loss_share)} of the loss; {audit.exactly_0_or_1:,} are at exactly 0 or 1. "
+        f"Expected loss {audit.expected_loss:,.1f}, realised {audit.realised_loss:,.1f}.\n"
     )
-    say(f"Recalibration {job.id} {job.status}: {job.reason}.{stored}")
-    if found := job.comparison:
-        table(
-            f"On {found.items:,} later items",
-            ("", "Log loss", "ECE", "Given a 90% set", "Covered", "Size"),
-            (
-                (
-                    name,
-                    number(side.nll),
-                    number(side.ece),
-                    percent(side.promised),
-                    percent(side.coverage),
-                    number(side.set_size, 2),
-                )
-                for name, side in (("Before", found.active), ("Candidate", found.candidate))
-            ),
-        )
 
 
-def _span(interval: tuple[float, float]) -> str:
+def _span(interval: Interval) -> str:
     return f"{interval[0]:.0%}–{interval[1]:.0%}"

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from calibrant.fitting.sample import Sample
+from calibrant.evidence.columns import Evidence
 from calibrant.stats.arrays import Bools, first_of_each, positions_by
 from calibrant.stats.shift import last_rise
 
+# The answers that gave the truth least are the ones that 90% sets miss, so they are watched apart.
+_WORST_SHARE = 0.1
 
-def since_last_change(sample: Sample) -> Bools:
-    """Which answers (oldest first) to keep, for each model, question and language."""
-    keep = np.ones(len(sample), np.bool_)
-    on_truth = sample.cells[sample.raw_at + sample.gold]
-    for cell in positions_by(sample.model, sample.question, sample.language):
-        once = cell[first_of_each(sample.item[cell])]
-        wrong = sample.top[once] != sample.gold[once]
-        badly_wrong = on_truth[once] <= np.quantile(on_truth[once], 0.1)
-        start = max(last_rise(wrong), last_rise(wrong & badly_wrong))
-        keep[cell[cell < once[start]]] = False
+
+def since_last_change(evidence: Evidence) -> Bools:
+    """Which answers (oldest first) to keep, for each kind of traffic."""
+    keep = np.ones(len(evidence), np.bool_)
+    on_truth = evidence.raw_on(evidence.gold)
+    for alike in positions_by(evidence.traffic):
+        once = alike[first_of_each(evidence.item[alike])]
+        wrong = evidence.top[once] != evidence.gold[once]
+        among_worst = on_truth[once] <= np.quantile(on_truth[once], _WORST_SHARE)
+        change = max(last_rise(wrong), last_rise(wrong & among_worst))
+        keep[alike[alike < once[change]]] = False
     return keep

@@ -1,46 +1,19 @@
-"""Recalibration jobs: what one is asked, what it reports, and how it is run."""
+"""Queue recalibration jobs, and run each in a process of its own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from functools import partial
 from threading import Event, Thread
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict, Field
 
 from calibrant import offload
-from calibrant.calibration.trust import DECISION_GRADE
 from calibrant.errors import CalibrantError, Unavailable
-from calibrant.reports.comparison import Comparison
+from calibrant.feedback.job_records import Recalibration
 from calibrant.store import jobs
 from calibrant.store.database import Database
-from calibrant.store.jobs import Job, Status
-from calibrant.wire.jsontext import loads, plain
+from calibrant.wire.jsontext import plain
 
-
-class Recalibration(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    activate: Literal["never", "if-better"] = "never"
-    days: float = Field(default=30, gt=0, le=36_500, description="How far back to read the log")
-    allow_reorder: bool = False
-    decision_grade: float = Field(default=DECISION_GRADE, gt=0, lt=1)
-
-
-class JobState(BaseModel):
-    id: int
-    created_at: datetime
-    status: Status
-    calibration: int | None = Field(description="The candidate, once it is stored")
-    activated: bool
-    reason: str | None
-    comparison: Comparison | None
-
-    @classmethod
-    def of(cls, job: Job) -> "JobState":
-        comparison = loads(job.comparison.encode()) if job.comparison else None
-        return cls.model_validate(job._asdict() | {"calibration": job.calibration_id, "comparison": comparison})
+# Several times within a lease, so that one slow renewal does not end it.
+_RENEW_SECONDS = jobs.LEASE_SECONDS / 5
 
 
 def enqueue(database: Database, request: Recalibration) -> int:
@@ -49,7 +22,8 @@ def enqueue(database: Database, request: Recalibration) -> int:
 
 def run_next(database: Database, embedder: str | None) -> bool:
     """Run the next queued job in a process of its own, if none is running anywhere. Says whether it ran one."""
-    if (job := jobs.claim(database)) is None:
+    job = jobs.claim(database)
+    if job is None:
         return False
     try:
         offload.run(partial(_run, database, job, embedder), apart=True)
@@ -63,7 +37,7 @@ def _run(database: Database, job: int, embedder: str | None) -> None:
         # Imported here, so that a worker never loads SciPy.
         from calibrant.feedback.recalibration import Declined, recalibrate
 
-        request = Recalibration.model_validate_json(jobs.get(database, job).request)
+        request = Recalibration.of(jobs.get(database, job))
         try:
             jobs.finish(database, job, recalibrate(database, request, embedder))
         except Declined as error:
@@ -75,7 +49,7 @@ def _staying_alive(database: Database, job: int) -> Iterator[None]:
     done = Event()
 
     def renew() -> None:
-        while not done.wait(jobs.LEASE_SECONDS / 5):
+        while not done.wait(_RENEW_SECONDS):
             with suppress(Unavailable):
                 jobs.renew(database, job)
 

@@ -13,9 +13,9 @@ from calibrant.errors import Invalid, Problem
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where
 from calibrant.store.labels import has_skewed_labels, store_labels
-from calibrant.store.records import Label
+from calibrant.store.records import Decision, Label
 from calibrant.wire.jsontext import dumps, loads, plain
-from calibrant.wire.labelled import read_dist, read_loss
+from calibrant.wire.labelled import read_dist, read_loss, source_key
 from calibrant.wire.questions import Question, folded
 from calibrant.wire.records import Record, read_records
 from calibrant.wire.request import read_reference
@@ -23,6 +23,7 @@ from calibrant.wire.request import read_reference
 Declared: TypeAlias = Literal["random", "audit", "other"] | None
 
 DEFAULT_SOURCE = "default"
+# A choice: at the usual audit rate of 5%, five corrections all land in the audit sample once in three million times.
 _BEYOND_CHANCE = 5
 _DECIMAL_ID = re.compile(r"([0-9]+)[.,]00?")
 
@@ -42,13 +43,21 @@ class Receipt(BaseModel):
     random: bool = Field(description="Whether these labels count as a random sample")
 
 
-class _Given(NamedTuple):
+class _Row(NamedTuple):
     record: Record
     decision_id: str | None
     reference: str | None
     question: str
     source: str
     loss: float | None
+
+
+class _Found(NamedTuple):
+    """The answer that a row is about."""
+
+    decision: Decision
+    name: str
+    question: Question
 
 
 def upload(database: Database, content: bytes, *, sampling: Declared, dry_run: bool) -> Receipt:
@@ -73,14 +82,16 @@ def _came_through_audit(database: Database, matcher: "_Matcher") -> bool:
     """Whether undeclared labels touch the audit sample alone, and not by chance, as a lone correction may."""
     if not (matcher.labels and matcher.only_audited):
         return False
-    decisions, _, sources = map(set, zip(*matcher.labels, strict=True))
+    decisions = {label.decision_id for label in matcher.labels.values()}
+    sources = {label.source for label in matcher.labels.values()}
     return len(decisions) >= _BEYOND_CHANCE or not has_skewed_labels(database, sources)
 
 
 class _Matcher:
     def __init__(self, database: Database, *, audited_only: bool) -> None:
         self._audited_only = audited_only
-        self._reader, self._now = Reader(database, with_labels=False), time.time()
+        self._reader = Reader(database, with_labels=False)
+        self._now = time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
         self.unmatched: list[Unmatched] = []
         self.problems: list[Problem] = []
@@ -94,25 +105,36 @@ class _Matcher:
                 rows.append(_read(record))
             except ValueError as error:
                 self._refuse(record, error)
-        # By id or by reference, the candidate decisions, newest first.
-        found: dict[tuple[str | None, str | None], list[Logged]] = {}
-        if ids := {row.decision_id for row in rows if row.decision_id}:
-            found |= {(each.decision.id, None): [each] for each in self._reader.page(Where(ids=ids), None)}
-        if references := {row.reference for row in rows if row.reference and not row.decision_id}:
-            # A spreadsheet may have turned ticket 1042 into 1042.0.
-            whole = {each: match[1] for each in references if (match := _DECIMAL_ID.fullmatch(each))}
-            for each in self._reader.page(Where(references={*references, *whole.values()}), None):
-                found.setdefault((None, each.decision.reference), []).append(each)
-            found = {(None, given): found.get((None, meant), []) for given, meant in whole.items()} | found
+        by_id = self._by_id({row.decision_id for row in rows if row.decision_id})
+        by_reference = self._by_reference({row.reference for row in rows if row.reference and not row.decision_id})
         for row in rows:
+            candidates = by_id.get(row.decision_id) if row.decision_id else by_reference.get(row.reference)
             try:
-                self._attach(row, found.get((row.decision_id, None if row.decision_id else row.reference), []))
+                self._attach(row, candidates or [])
             except ValueError as error:
                 self._refuse(row.record, error)
 
-    def _attach(self, row: _Given, candidates: list[Logged]) -> None:
+    def _by_id(self, ids: set[str]) -> dict[str, list[Logged]]:
+        found = self._reader.page(Where(ids=ids), None) if ids else []
+        return {logged.decision.id: [logged] for logged in found}
+
+    def _by_reference(self, references: set[str]) -> dict[str | None, list[Logged]]:
+        """Each ticket's decisions, newest first."""
+        if not references:
+            return {}
+        # A spreadsheet may have turned ticket 1042 into 1042.0.
+        meant = {given: match[1] for given in references if (match := _DECIMAL_ID.fullmatch(given))}
+        found: dict[str | None, list[Logged]] = {}
+        for logged in self._reader.page(Where(references={*references, *meant.values()}), None):
+            found.setdefault(logged.decision.reference, []).append(logged)
+        for given, whole_number in meant.items():
+            found.setdefault(given, found.get(whole_number, []))
+        return found
+
+    def _attach(self, row: _Row, candidates: list[Logged]) -> None:
         candidates = [each for each in candidates if each.decision.audit or not self._audited_only]
-        if (answer := _find_answer(row.question, candidates)) is None:
+        answer = _find_answer(row.question, candidates)
+        if answer is None:
             reason = "the decision has no answer with options by that name; check `question`"
             place = "audit sample" if self._audited_only else "log"
             self.unmatched.append(
@@ -125,19 +147,27 @@ class _Matcher:
                 )
             )
             return
-        logged, name, question = answer
         fields = row.record.fields
-        dist = dumps(read_dist(question, _object(fields["dist"]))).decode() if "dist" in fields else None
-        key = logged.decision.id, name, row.source
-        self.labels[key] = Label(*key, question.option_for(fields["label"]), dist, row.loss, False, self._now)
+        dist = read_dist(answer.question, _object(fields["dist"])) if "dist" in fields else None
+        label = Label(
+            decision_id=answer.decision.id,
+            question=answer.name,
+            source=row.source,
+            option=answer.question.option_for(fields["label"]),
+            dist=dumps(dist).decode() if dist else None,
+            loss=row.loss,
+            random=False,
+            created_at=self._now,
+        )
+        self.labels[label.key] = label
         self.matched += 1
-        self.only_audited &= logged.decision.audit
+        self.only_audited &= answer.decision.audit
 
     def _refuse(self, record: Record, error: ValueError) -> None:
         self.problems.append(Problem((record.row,), plain(f"row {record.row}: {error}")))
 
 
-def _read(record: Record) -> _Given:
+def _read(record: Record) -> _Row:
     fields = record.fields
     if "decision_id" not in fields and "reference" not in fields:
         raise ValueError("give a `decision_id` or a `reference`")
@@ -150,25 +180,28 @@ def _read(record: Record) -> _Given:
             texts[name] = read_reference(fields[name])
         except ValueError as error:
             raise ValueError(f"`{name}` {error}") from None
-    return _Given(
-        record,
-        texts.get("decision_id", "").lower() or None,
-        texts.get("reference"),
-        plain(str(fields["question"])),
-        texts.get("source", DEFAULT_SOURCE).casefold(),
-        read_loss(record.number("loss")) if "loss" in fields else None,
+    return _Row(
+        record=record,
+        decision_id=texts.get("decision_id", "").lower() or None,
+        reference=texts.get("reference"),
+        question=plain(str(fields["question"])),
+        source=source_key(texts.get("source", DEFAULT_SOURCE)),
+        loss=read_loss(record.number("loss")) if "loss" in fields else None,
     )
 
 
-def _find_answer(wanted: str, candidates: list[Logged]) -> tuple[Logged, str, Question] | None:
+def _find_answer(wanted: str, candidates: list[Logged]) -> _Found | None:
     """In the latest decision that asked it: by its exact name, else by the one name that differs only in spelling."""
     answers = [
-        (each, plain(served.name), question) for each in candidates for served, question in each.answers if question
+        _Found(logged.decision, plain(served.name), answer.question)
+        for logged in candidates
+        for served, answer in logged.labelable()
     ]
-    if exact := next((answer for answer in answers if answer[1] == wanted), None):
+    if exact := next((answer for answer in answers if answer.name == wanted), None):
         return exact
-    alike = [answer for answer in answers if folded(answer[1]) == folded(wanted)]
-    if len(names := {name for _, name, _ in alike}) > 1:
+    alike = [answer for answer in answers if folded(answer.name) == folded(wanted)]
+    names = {answer.name for answer in alike}
+    if len(names) > 1:
         raise ValueError(f"{wanted!r} could mean any of the questions {sorted(names)}; write its name exactly")
     return alike[0] if alike else None
 

@@ -6,22 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibrant.calibration.baseline import band_edges
 from calibrant.calibration.lookup import Calibrator
-from calibrant.fitting.sample import Sample
+from calibrant.evidence.columns import Evidence
 from calibrant.stats.shift import log_p_value
 from calibrant.store.database import Database
 from calibrant.store.decisions import Reader, Where, thinned
 from calibrant.store.records import just_after
 from calibrant.wire.jsontext import plain
+from calibrant.wire.traffic import TrafficKey
 
 # The chance of declining a fair sample is at most this, over all groups and tests.
 _RISK = 0.01
 # A smaller skew moves coverage by less than the sample's own noise.
 _SMALLEST_SKEW = 0.03
 _MOST_COMPARED = 50_000
-_BANDS = 5
+# Choices. A group is tested from 20 labels. They are taken for corrections when four in five contradict the model,
+# unless nine answers in ten have a label: then the model is simply bad.
 _FEWEST = 20
 _NEARLY_ALL = 0.8
+_NEARLY_NONE = 0.1
 
 
 class Traits(NamedTuple):
@@ -31,10 +35,14 @@ class Traits(NamedTuple):
     choice: list[str]
     language: list[str]
 
-    def add(self, confidence: float, choice: str, language: str) -> None:
+    @classmethod
+    def empty(cls) -> "Traits":
+        return cls([], [], [])
+
+    def add(self, traffic: TrafficKey, top: int, confidence: float) -> None:
         self.confidence.append(confidence)
-        self.choice.append(choice)
-        self.language.append(language)
+        self.choice.append(traffic.question.options[top])
+        self.language.append(traffic.language)
 
 
 class Stratum(NamedTuple):
@@ -46,75 +54,84 @@ class Stratum(NamedTuple):
     wrong: int
 
 
+class _Difference(NamedTuple):
+    """`distance` is in total variation."""
+
+    trait: str
+    distance: float
+    log_p_value: float
+
+
 def objection(strata: dict[str, Stratum]) -> str | None:
     """Why the labels cannot be a random sample, if they cannot."""
-    for name, (labelled, unlabelled, weight, wrong) in strata.items():
-        count, rest = len(labelled.choice), len(unlabelled.choice)
-        if count < _FEWEST or not rest:
+    for name, stratum in strata.items():
+        labelled = len(stratum.labelled.choice)
+        unlabelled = len(stratum.unlabelled.choice) * stratum.weight
+        if labelled < _FEWEST or not unlabelled:
             continue
-        unlabelled_share = rest * weight / (rest * weight + count)
-        if wrong >= _NEARLY_ALL * count and unlabelled_share > 0.1:
-            return f"{wrong} of the {count} labels in {name} contradict the model, as corrections alone would"
-        for trait, distance, log_p in _differences(labelled, unlabelled):
-            if (
-                log_p < np.log(_RISK / len(Traits._fields) / len(strata))
-                and distance * unlabelled_share > _SMALLEST_SKEW
-            ):
+        unlabelled_share = unlabelled / (unlabelled + labelled)
+        if stratum.wrong >= _NEARLY_ALL * labelled and unlabelled_share > _NEARLY_NONE:
+            return (
+                f"{stratum.wrong} of the {labelled} labels in {name} contradict the model, as corrections alone would"
+            )
+        log_risk = np.log(_RISK / len(Traits._fields) / len(strata))
+        for trait, distance, log_p in _differences(stratum.labelled, stratum.unlabelled):
+            if log_p < log_risk and distance * unlabelled_share > _SMALLEST_SKEW:
                 return f"the labelled answers in {name} differ in {trait} from the rest (distance {distance:.2f})"
     return None
 
 
-def _differences(labelled: Traits, unlabelled: Traits) -> Iterator[tuple[str, float, float]]:
-    """For each trait, the total variation distance between the two, and its log p-value."""
-    edges = np.quantile(labelled.confidence + unlabelled.confidence, np.arange(1, _BANDS) / _BANDS) - 1e-9
-    bands = [Counter(np.searchsorted(edges, side.confidence).tolist()) for side in (labelled, unlabelled)]
-    for trait, (first, second) in {
-        "confidence": bands,
-        "the option chosen": [Counter(labelled.choice), Counter(unlabelled.choice)],
-        "language": [Counter(labelled.language), Counter(unlabelled.language)],
-    }.items():
-        own, rest = (np.array([side[name] for name in sorted(first | second)]) for side in (first, second))
-        yield trait, np.abs(own / own.sum() - rest / rest.sum()).sum() / 2, log_p_value(own, rest)
+def _differences(labelled: Traits, unlabelled: Traits) -> Iterator[_Difference]:
+    edges = band_edges(labelled.confidence + unlabelled.confidence)
+
+    def bands(traits: Traits) -> list[str]:
+        return list(map(str, np.searchsorted(edges, traits.confidence).tolist()))
+
+    yield _difference("confidence", bands(labelled), bands(unlabelled))
+    yield _difference("the option chosen", labelled.choice, unlabelled.choice)
+    yield _difference("language", labelled.language, unlabelled.language)
+
+
+def _difference(trait: str, labelled: list[str], unlabelled: list[str]) -> _Difference:
+    counted = Counter(labelled), Counter(unlabelled)
+    categories = sorted({*counted[0], *counted[1]})
+    own, rest = (np.array([side[category] for category in categories]) for side in counted)
+    distance = np.abs(own / own.sum() - rest / rest.sum()).sum() / 2
+    return _Difference(trait, distance, log_p_value(own, rest))
 
 
 def strata_of(
-    database: Database, sample: Sample, rows: list[str], taken: set[tuple[str, str]], fitted: Calibrator
+    database: Database, evidence: Evidence, decisions: list[str], sampled: set[tuple[str, str]], fitted: Calibrator
 ) -> dict[str, Stratum]:
     """For each group, one answer an item: the labelled, and the others of the same stretch of time.
 
-    `rows` are the sample's decision ids, oldest first, and `taken` holds each labelled item with its question's name.
+    `decisions` are the evidence's ids, oldest first. `sampled` holds each labelled item with its question's name.
     """
-    labelled: dict[str, Traits] = defaultdict(lambda: Traits([], [], []))
-    unlabelled: dict[str, Traits] = defaultdict(lambda: Traits([], [], []))
+    labelled: dict[str, Traits] = defaultdict(Traits.empty)
+    unlabelled: dict[str, Traits] = defaultdict(Traits.empty)
     wrong: Counter[str] = Counter()
+    first_labelled: dict[str, str] = {}
     seen: set[tuple[str, int | str]] = set()
-    since: dict[str, str] = {}
-    columns = (
-        sample.raw_confidence(),
-        sample.model,
-        sample.question,
-        sample.language,
-        sample.item,
-        sample.top,
-        sample.gold,
-    )
-    for row, confidence, model, code, language, item, top, gold in zip(
-        rows, *(each.tolist() for each in columns), strict=True
-    ):
-        asked, tag = sample.questions[code], sample.languages[language]
-        if (group := fitted.route(sample.models[model], asked, tag).group) and (group.name, item) not in seen:
+
+    groups = {traffic: fitted.route(traffic).group for traffic in evidence.catalogue.traffic}
+    confidence = evidence.raw_on(evidence.top)
+    for at, (traffic, item) in enumerate(zip(evidence.traffic_keys(), evidence.item.tolist(), strict=True)):
+        group = groups[traffic]
+        if group and (group.name, item) not in seen:
             seen.add((group.name, item))
-            since.setdefault(group.name, row)
-            labelled[group.name].add(confidence, asked.options[top], tag)
-            wrong[group.name] += top != gold
-    span = thinned(database, Where(after=rows[0], before=just_after(rows[-1])), _MOST_COMPARED)
-    for decision, answers, _ in Reader(database, with_labels=False).scan(span):
-        for served, question in answers:
-            group = fitted.route(decision.model, question, decision.language).group if question else None
-            if not (question and group) or decision.id < since.get(group.name, ""):
+            first_labelled.setdefault(group.name, decisions[at])
+            labelled[group.name].add(traffic, evidence.top[at], confidence[at])
+            wrong[group.name] += int(evidence.top[at] != evidence.gold[at])
+
+    span = thinned(database, Where(after=decisions[0], before=just_after(decisions[-1])), _MOST_COMPARED)
+    for logged in Reader(database, with_labels=False).scan(span):
+        decision = logged.decision
+        for served, answer in logged.labelable():
+            traffic = decision.traffic(answer.question)
+            group = fitted.route(traffic).group
+            if not group or decision.id < first_labelled.get(group.name, ""):
                 continue
-            if (group.name, decision.item) not in seen and (decision.item, plain(served.name)) not in taken:
+            if (group.name, decision.item) not in seen and (decision.item, plain(served.name)) not in sampled:
                 seen.add((group.name, decision.item))
-                chosen = question.options[served.raw_top]
-                unlabelled[group.name].add(served.raw[served.raw_top], chosen, decision.language)
+                unlabelled[group.name].add(traffic, answer.top, answer.raw[answer.top])
     return {name: Stratum(traits, unlabelled[name], 1 / span.share, wrong[name]) for name, traits in labelled.items()}

@@ -10,25 +10,28 @@ import numpy as np
 from calibrant.calibration.lookup import calibrator_from
 from calibrant.embedding import load_embedder
 from calibrant.errors import CalibrantError, Invalid
+from calibrant.evidence.collect import collect
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import counts, weight_of
 from calibrant.feedback.changes import since_last_change
-from calibrant.feedback.jobs import Recalibration
-from calibrant.feedback.judging import judge
+from calibrant.feedback.job_records import Recalibration
+from calibrant.feedback.judging import Rehearsal, judge
 from calibrant.feedback.randomness import objection, strata_of
 from calibrant.feedback.traffic import recent_traffic
 from calibrant.fitting.fit import fit
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
-from calibrant.fitting.sample import Sample, collect
-from calibrant.reports.comparison import compare
-from calibrant.reports.evaluation import Evaluation, evaluate
-from calibrant.stats.arrays import Bools, first_of_each
+from calibrant.stats.arrays import Ints, first_of_each
 from calibrant.store import calibrations
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.jobs import Candidate
-from calibrant.store.labels import Selection, labelled_answers
-from calibrant.wire.labelled import CONTESTED, LabelledAnswer
+from calibrant.store.labels import labelled_answers
+from calibrant.wire.labelled import LabelledAnswer
 
-_HELD_OUT_SHARE = 0.3
+# A choice: the latest 30% of items try a fit on the rest, which is then still near the candidate.
+_LATER_SHARE = 0.3
+_DAY_SECONDS = 86_400
+_MOST_MODELS_NAMED = 5
 _HOW_TO_LABEL = "label the review queue, or upload a random or complete sample with ?sampling=random"
 
 
@@ -37,87 +40,101 @@ class Declined(CalibrantError):
 
 
 @dataclass
-class _Labels:
-    """What is learnt in passing while the labels are read. `rows` are the decision ids of the answers kept."""
+class _Sieve:
+    """Lets through the answers that count, and notes in passing what else the labels show.
 
-    rows: list[str] = field(default_factory=list)
-    taken: set[tuple[str, str]] = field(default_factory=set)
-    not_random: int = 0
+    `decisions` are the ids of the answers let through, and `sampled` holds each item in the sample with its question's
+    name, even where its sources tie.
+    """
 
-    def keep(self, answers: Iterator[LabelledAnswer], models: set[str]) -> Iterator[LabelledAnswer]:
-        for each in answers:
-            if each.model not in models:
+    models: set[str]
+    decisions: list[str] = field(default_factory=list)
+    sampled: set[tuple[str, str]] = field(default_factory=set)
+    outside_sample: int = 0
+
+    def sift(self, answers: Iterator[LabelledAnswer]) -> Iterator[LabelledAnswer]:
+        for answer in answers:
+            if answer.traffic.model not in self.models:
                 continue
-            self.not_random += not each.truth.random
-            if each.truth.random:
-                self.taken.add((each.item, each.name))
-                if each.truth.gold != CONTESTED:
-                    self.rows.append(each.row)
-                    yield each._replace(served=None)
+            if weight_of(answer.truth):
+                self.sampled.add((answer.item, answer.name))
+            else:
+                self.outside_sample += 1
+            if counts(answer.truth):
+                self.decisions.append(answer.decision)
+                yield answer
 
 
 def recalibrate(database: Database, request: Recalibration, embedder: str | None) -> Candidate:
     """Raises Declined."""
     activation = calibrations.active(database)
     active = calibrations.load(database, activation.calibration_id)
-    window = Where(since=time.time() - request.days * 86_400)
-    traffic, labels = recent_traffic(database, window), _Labels()
-    answers = labelled_answers(database, Selection(window), states=bool(embedder))
-    everything = collect(labels.keep(answers, traffic.models_to_fit(active)), texts=bool(embedder))
-    current = since_last_change(everything)
-    sample, rows = everything.take(current), list(compress(labels.rows, current))
-    outdated = len(everything) - len(sample)
+    window = Where(since=time.time() - request.days * _DAY_SECONDS)
+    traffic = recent_traffic(database, window)
+    sieve = _Sieve(traffic.models_to_fit(active))
+    answers = labelled_answers(database, window, states=bool(embedder))
+    everything = collect(sieve.sift(answers), texts=bool(embedder))
+
+    is_current = since_last_change(everything)
+    evidence = everything.only(is_current)
+    decisions = list(compress(sieve.decisions, is_current))
+    outdated = len(everything) - len(evidence)
     remark = f" ({outdated:,} labels from before answers got worse are left out)" if outdated else ""
-    _check_count(sample, labels, traffic.answering, request, remark)
+    _check_count(evidence, sieve.outside_sample, traffic.answering, request.days, remark)
+
     encoder = load_embedder(embedder)
     try:
-        file = fit(
-            sample, allow_reorder=request.allow_reorder, decision_grade=request.decision_grade, embedder=encoder
-        ).file
+        fitted = fit(
+            evidence, allow_reorder=request.allow_reorder, decision_grade=request.decision_grade, embedder=encoder
+        )
     except Invalid as error:
         raise Declined(str(error)) from None
-    candidate = calibrator_from(file)
-    if found := objection(strata_of(database, sample, rows, labels.taken, candidate)):
+    candidate = calibrator_from(fitted.file)
+    if skew := objection(strata_of(database, evidence, decisions, sieve.sampled, candidate)):
         raise Declined(
-            f"the labels called random are not: {found}. Label the rest of those tickets too, or send them again with "
+            f"the labels called random are not: {skew}. Label the rest of those tickets too, or send them again with "
             "?sampling=other and use the review queue"
         )
-    seen = activation.calibration_id and calibrations.describe(database, activation.calibration_id).fitted_through
-    firsts = first_of_each(sample.item)
-    new_items = sample.item[[at for at in firsts if rows[at] > (seen or "")]]
-    later = np.isin(
-        sample.item, new_items[len(new_items) - min(round(_HELD_OUT_SHARE * len(firsts)), len(new_items) // 2) :]
-    )
-    trial = _trial(sample, later, request)
-    comparison = compare(evaluate(trial.sample, lambda _: active), trial) if trial else None
-    unseen = evaluate(sample.take(np.isin(sample.item, new_items)), lambda _: active)
-    better, reason = judge(traffic, active, candidate, unseen, trial, comparison)
+
+    seen_through = _fitted_through(database, activation.calibration_id)
+    new_items = evidence.item[[at for at in first_of_each(evidence.item) if decisions[at] > seen_through]]
+    unseen = evidence.only(np.isin(evidence.item, new_items))
+    judgement = judge(traffic, active, candidate, unseen, _rehearse(evidence, new_items, request))
     return Candidate(
-        calibrations.Checked(file.to_bytes(), "fitted", file.fitted_on),
-        rows[-1],
-        comparison.model_dump_json() if comparison else "null",
-        reason + remark,
-        activation.id if better and request.activate == "if-better" else None,
+        file=calibrations.Checked(fitted.file.to_bytes(), "fitted", fitted.file.fitted_on),
+        through=decisions[-1],
+        comparison=judgement.comparison.model_dump_json() if judgement.comparison else "null",
+        reason=judgement.reason + remark,
+        replaces=activation.id if judgement.better and request.activate == "if-better" else None,
     )
 
 
-def _check_count(sample: Sample, labels: _Labels, models: set[str], request: Recalibration, remark: str) -> None:
-    items = sample.take(np.isin(sample.model, [at for at, model in enumerate(sample.models) if model in models])).items
+def _check_count(evidence: Evidence, outside_sample: int, answering: set[str], days: float, remark: str) -> None:
+    codes = [code for code, model in enumerate(evidence.catalogue.models) if model in answering]
+    items = evidence.only(np.isin(evidence.model, codes)).items
     if items < ITEMS_FOR_QUESTION:
-        others = f" ({labels.not_random:,} other labels are no random sample)" if labels.not_random else ""
+        others = f" ({outside_sample:,} other labels are no random sample)" if outside_sample else ""
+        models = ", ".join(sorted(answering)[:_MOST_MODELS_NAMED]) or "none"
         raise Declined(
-            f"too few random labels: {items} items{remark}{others} in the last {request.days:g} days for the models "
-            f"now answering ({', '.join(sorted(models)[:5]) or 'none'}), "
-            f"and a fit needs {ITEMS_FOR_QUESTION}; {_HOW_TO_LABEL}"
+            f"too few random labels: {items} items{remark}{others} in the last {days:g} days for the models "
+            f"now answering ({models}), and a fit needs {ITEMS_FOR_QUESTION}; {_HOW_TO_LABEL}"
         )
 
 
-def _trial(sample: Sample, later: Bools, request: Recalibration) -> Evaluation | None:
-    """A calibration fitted on the other answers alone, measured on the `later` ones."""
-    if not later.any():
+def _fitted_through(database: Database, calibration: int | None) -> str:
+    """The newest decision that it learnt from, or what sorts before every id."""
+    stored = calibrations.describe(database, calibration) if calibration else None
+    return stored.fitted_through if stored and stored.fitted_through else ""
+
+
+def _rehearse(evidence: Evidence, new_items: Ints, request: Recalibration) -> Rehearsal | None:
+    """`new_items` are oldest first. At least half of them stay with the stand-in, or it could show no gain."""
+    later_count = min(round(_LATER_SHARE * evidence.items), len(new_items) // 2)
+    if not later_count:
         return None
+    is_later = np.isin(evidence.item, new_items[-later_count:])
     try:
-        earlier = calibrator_from(fit(sample.take(~later), allow_reorder=request.allow_reorder).file)
+        stand_in = fit(evidence.take(~is_later), allow_reorder=request.allow_reorder)
     except Invalid:
         return None
-    return evaluate(sample.take(later), lambda _: earlier)
+    return Rehearsal(calibrator_from(stand_in.file), evidence.take(is_later))

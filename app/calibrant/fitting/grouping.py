@@ -7,21 +7,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrant.calibration.file import FittedScope
-from calibrant.calibration.lookup import ALL_TRAFFIC, new_questions
-from calibrant.fitting.sample import Sample
+from calibrant.calibration.lookup import ALL_TRAFFIC, any_new_like
+from calibrant.evidence.columns import Evidence
 from calibrant.stats.arrays import Ints, positions_by
 from calibrant.wire.language import fallbacks
-from calibrant.wire.questions import TYPES
 
+# JevOss's own size for a group of one language.
 ITEMS_FOR_LANGUAGE = 150
+# Choices. With 50 items, 9 samples in 10 leave the coverage of 90% sets within about seven points of the level.
 ITEMS_FOR_QUESTION = 50
 ITEMS_FOR_POOL = 50
+# One item for each fold, and just more than the nine that 90% sets need.
 ITEMS_FOR_FIT = 10
+_LONGEST_NAME_PART = 60
+_KEY_IN_NAME = 8
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A group before it is fitted. `at` are its answers' positions in the whole sample."""
+    """A group before it is fitted. `at` are its answers' positions in the whole evidence."""
 
     name: str
     model: str
@@ -30,99 +34,128 @@ class Plan:
     at: Ints
 
 
-def plan_groups(sample: Sample) -> list[Plan]:
-    planner = _Planner(sample)
-    plans = [plan for at in positions_by(sample.model) for plan in planner.for_model(at)]
-    several_models = len({plan.model for plan in plans}) > 1
-    names = [f"{plan.name}@{plan.model[:60]}" if several_models else plan.name for plan in plans]
-    uses = Counter([*names, ALL_TRAFFIC])
-    names = [
-        name if uses[name] == 1 or plan.scope == "pooled" else f"{name}#{next(iter(plan.serves))[:8]}"
-        for name, plan in zip(names, plans, strict=True)
-    ]
-    uses = Counter(names)
+def plan_groups(evidence: Evidence) -> list[Plan]:
+    planner = _Planner(evidence)
+    plans = [plan for at in positions_by(evidence.model) for plan in planner.for_model(at)]
+    return _named_apart(plans)
+
+
+def _named_apart(plans: list[Plan]) -> list[Plan]:
+    """Names gain the model, then the question's key, then a number, as far as is needed to tell them apart."""
+    if len({plan.model for plan in plans}) > 1:
+        plans = [replace(plan, name=f"{plan.name}@{plan.model[:_LONGEST_NAME_PART]}") for plan in plans]
+
+    uses = Counter([ALL_TRAFFIC, *(plan.name for plan in plans)])
+    keyed = []
+    for plan in plans:
+        question_key = next(iter(plan.serves))
+        needs_key = uses[plan.name] > 1 and plan.scope != "pooled"
+        keyed.append(replace(plan, name=f"{plan.name}#{question_key[:_KEY_IN_NAME]}") if needs_key else plan)
+
+    uses = Counter(plan.name for plan in keyed)
     return [
-        replace(plan, name=name if uses[name] == 1 else f"{name}#{number}")
-        for number, (name, plan) in enumerate(zip(names, plans, strict=True))
+        replace(plan, name=f"{plan.name}#{number}") if uses[plan.name] > 1 else plan
+        for number, plan in enumerate(keyed)
     ]
 
 
 class _Planner:
-    def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        self.tags = sorted({tag for language in sample.languages for tag in fallbacks(language)})
-        code = {tag: at for at, tag in enumerate(self.tags)}
-        self.language = np.array([code[tag] for tag in sample.languages])[sample.language]
-        self.parent = np.array([code[fallbacks(tag)[:2][-1]] for tag in self.tags])
-        self.depth = np.array([tag.count("-") for tag in self.tags])
-        self.kind = np.array([TYPES.index(question.type) for question in sample.questions])[sample.question]
+    """Each answer has a language tag, which is widened (`de-at` to `de`) while too few answers share it."""
 
-    def for_model(self, everything: Ints) -> Iterator[Plan]:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._question_type = evidence.question_type
+        languages = evidence.catalogue.languages
+        self._tags = sorted({tag for language in languages for tag in fallbacks(language)})
+        code = {tag: at for at, tag in enumerate(self._tags)}
+        self._tag = np.array([code[language] for language in languages])[evidence.language]
+        # By tag: the one without its last part, or itself if it has only one; and how many parts it can lose.
+        self._wider = np.array([code[tag.rsplit("-", 1)[0]] for tag in self._tags])
+        self._depth = np.array([tag.count("-") for tag in self._tags])
+
+    def for_model(self, answers: Ints) -> Iterator[Plan]:
         recurring: list[Ints] = []
         asked_once: list[Ints] = []
-        for at in self._split(everything, self.sample.question):
-            if (items := self._items(at)) < ITEMS_FOR_QUESTION:
-                (asked_once if items == 1 else recurring).append(at)
+        for at in _split(answers, self._evidence.question):
+            items = self._items(at)
+            if items >= ITEMS_FOR_QUESTION:
+                yield from self._for_question(at, left_over=recurring)
+            elif items > 1:
+                recurring.append(at)
             else:
-                yield from self._for_question(at, recurring)
+                asked_once.append(at)
+        yield from self._pools(_joined(recurring), for_new=False)
         # A question that was asked once will hardly come again, and is evidence about new questions instead.
-        yield from self._pools(_joined(recurring), new=False)
-        yield from self._pools(_joined(asked_once), new=True)
+        yield from self._pools(_joined(asked_once), for_new=True)
 
-    def _for_question(self, everything: Ints, rest: list[Ints]) -> Iterator[Plan]:
-        name = self.sample.names[self.sample.question[everything[0]]][:60]
-        self._widen_tags(everything)
-        small = []
-        for at in self._split(everything, self.language):
+    def _for_question(self, answers: Ints, left_over: list[Ints]) -> Iterator[Plan]:
+        name = self._evidence.name_at(answers[0])[:_LONGEST_NAME_PART]
+        self._widen_rare_tags(answers)
+        small_languages = []
+        for at in _split(answers, self._tag):
             if self._items(at) >= ITEMS_FOR_LANGUAGE:
-                yield self._plan(f"{name}:{self.tags[self.language[at[0]]]}", "question_language", at)
+                yield self._plan(f"{name}:{self._tag_of(at)}", "question_language", at)
             else:
-                small.append(at)
-        if self._items(at := _joined(small)) >= ITEMS_FOR_QUESTION:
-            yield self._plan(name or "question", "question", at)
+                small_languages.append(at)
+        rest = _joined(small_languages)
+        if self._items(rest) >= ITEMS_FOR_QUESTION:
+            yield self._plan(name or "question", "question", rest)
         else:
-            rest.append(at)
+            left_over.append(rest)
 
-    def _widen_tags(self, everything: Ints) -> None:
+    def _widen_rare_tags(self, answers: Ints) -> None:
         """A tag too rare for a group of its own loses its last part, step by step, as it would in a lookup."""
-        for depth in range(self.depth.max(), 0, -1):
-            for at in self._split(everything[self.depth[self.language[everything]] == depth], self.language):
+        for depth in range(self._depth.max(), 0, -1):
+            at_this_depth = answers[self._depth[self._tag[answers]] == depth]
+            for at in _split(at_this_depth, self._tag):
                 if self._items(at) < ITEMS_FOR_LANGUAGE:
-                    self.language[at] = self.parent[self.language[at]]
+                    self._widen(at)
 
-    def _pools(self, pooled: Ints, *, new: bool) -> Iterator[Plan]:
-        for _ in range(self.depth.max()):
-            self.language[pooled] = self.parent[self.language[pooled]]
-        for codes in ((self.kind, self.language), (self.kind,)):
-            rest = []
-            for at in self._split(pooled, *codes):
-                if self._items(at) >= ITEMS_FOR_POOL:
-                    parts = TYPES[self.kind[at[0]]], self.tags[self.language[at[0]]]
-                    yield self._plan(":".join(parts[: len(codes)]), "pooled", at, new=new)
-                else:
-                    rest.append(at)
-            pooled = _joined(rest)
+    def _pools(self, pooled: Ints, *, for_new: bool) -> Iterator[Plan]:
+        """By type and language, then what is left by type, then all the rest."""
+        for _ in range(self._depth.max()):
+            self._widen(pooled)
+        for by_language in (True, False):
+            codes = (self._question_type, self._tag) if by_language else (self._question_type,)
+            too_small = []
+            for at in _split(pooled, *codes):
+                if self._items(at) < ITEMS_FOR_POOL:
+                    too_small.append(at)
+                    continue
+                question_type = self._evidence.key_at(at[0]).question.type
+                name = f"{question_type}:{self._tag_of(at)}" if by_language else question_type
+                yield self._plan(name, "pooled", at, for_new=for_new)
+            pooled = _joined(too_small)
         if self._items(pooled) >= ITEMS_FOR_FIT:
-            yield self._plan("default", "pooled", pooled, new=new)
+            yield self._plan("default", "pooled", pooled, for_new=for_new)
 
-    def _plan(self, name: str, scope: FittedScope, at: Ints, *, new: bool = False) -> Plan:
-        serves: dict[str, set[str]] = {}
-        for cell in np.unique(self.sample.question[at] << 32 | self.language[at]).tolist():
-            question = self.sample.questions[cell >> 32]
-            key = new_questions(question.type, len(question.options)) if new else question.key
-            serves.setdefault(key, set()).add(self.tags[cell & 0xFFFFFFFF])
-        model, listed = (
-            self.sample.models[self.sample.model[at[0]]],
-            {key: sorted(serves[key]) for key in sorted(serves)},
+    def _plan(self, name: str, scope: FittedScope, at: Ints, *, for_new: bool = False) -> Plan:
+        tags_by_question: dict[str, set[str]] = {}
+        for alike in _split(at, self._evidence.question, self._tag):
+            question = self._evidence.key_at(alike[0]).question
+            key = any_new_like(question) if for_new else question.key
+            tags_by_question.setdefault(key, set()).add(self._tag_of(alike))
+        return Plan(
+            name=f"new {name}" if for_new else name,
+            model=self._evidence.key_at(at[0]).model,
+            scope=scope,
+            serves={key: sorted(tags) for key, tags in sorted(tags_by_question.items())},
+            at=at,
         )
-        return Plan(f"new {name}" if new else name, model, scope, listed, at)
+
+    def _widen(self, at: Ints) -> None:
+        self._tag[at] = self._wider[self._tag[at]]
+
+    def _tag_of(self, at: Ints) -> str:
+        """The tag that these answers share."""
+        return self._tags[int(self._tag[at[0]])]
 
     def _items(self, at: Ints) -> int:
-        return len(np.unique(self.sample.item[at]))
+        return len(np.unique(self._evidence.item[at]))
 
-    @staticmethod
-    def _split(at: Ints, *codes: Ints) -> list[Ints]:
-        return [at[part] for part in positions_by(*(code[at] for code in codes))]
+
+def _split(at: Ints, *codes: Ints) -> list[Ints]:
+    return [at[part] for part in positions_by(*(code[at] for code in codes))]
 
 
 def _joined(parts: list[Ints]) -> Ints:

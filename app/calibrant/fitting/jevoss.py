@@ -7,66 +7,107 @@ import numpy as np
 
 from calibrant.calibration.file import CalibrationFile
 from calibrant.calibration.lookup import Imported
-from calibrant.fitting.sample import Sample
-from calibrant.stats.arrays import TINY, Bools, Ints, pick, positions_by, softmax
+from calibrant.evidence.columns import Evidence
+from calibrant.stats.arrays import TINY, Bools, Floats, Ints, pick, positions_by, softmax
 from calibrant.stats.conformal import rank
 from calibrant.wire.questions import TYPES
 
+# JevOss's own: the smallest group, the levels, the range of temperatures and the decimals that it writes.
 MIN_GROUP = 150
 LEVELS = (0.8, 0.9, 0.95, 0.99)
-_COLDEST, _WARMEST = 0.25, 8.0
+_COLDEST = 0.25
+_WARMEST = 8.0
+_TEMPERATURE_DECIMALS = 4
+_QUANTILE_STEPS = 1e6
+# The search starts at a temperature that is usual for these models, and ends well inside the decimals written.
+_FIRST_GUESS = 2.0
+_TOLERANCE = 1e-6
+_MOST_STEPS = 60
 
 
-def fit_jevoss(sample: Sample) -> CalibrationFile:
-    kinds = np.array([TYPES.index(question.type) for question in sample.questions])[sample.question]
-    temperatures: dict[str, float] = {}
-    known: dict[bytes, float] = {}
-    for key, at in _groups(sample, kinds, np.ones(len(sample), np.bool_)):
-        if (same := at.tobytes()) not in known:
-            known[same] = _temperature(sample.take(at))
-        temperatures[key] = known[same]
-    warmed, misses = Imported(CalibrationFile(temperatures=temperatures)), np.empty(len(sample))
-    for block in sample.blocks(kinds, sample.language):
-        first = block.at[0]
-        route = warmed.route("", sample.questions[sample.question[first]], sample.languages[sample.language[first]])
-        misses[block.at] = 1 - pick(block.scaled(route.scaling).probabilities, block.gold)
-    conformal = {}
-    for key, at in _groups(sample, kinds, kinds != TYPES.index("noul")):
-        rising = np.sort(misses[at])
-        ranks = {level: rank(level, len(at)) for level in LEVELS}
-        # Rounded up, since a reader compares without tolerance.
-        conformal[key] = {
-            str(level): math.ceil(rising[place - 1] * 1e6) / 1e6 for level, place in ranks.items() if place <= len(at)
-        }
-    return CalibrationFile(temperatures=temperatures, conformal=conformal, fitted_on=len(sample), min_group=MIN_GROUP)
+def fit_jevoss(evidence: Evidence) -> CalibrationFile:
+    temperatures = _temperatures(evidence)
+    misses = _misses(evidence, temperatures)
+    is_noul = evidence.question_type == TYPES.index("noul")
+    conformal = {key: _quantiles(misses[at]) for key, at in _groups(evidence, among=~is_noul)}
+    return CalibrationFile(temperatures=temperatures, conformal=conformal, fitted_on=len(evidence), min_group=MIN_GROUP)
 
 
-def _groups(sample: Sample, kinds: Ints, among: Bools) -> Iterator[tuple[str, Ints]]:
-    everything = np.flatnonzero(among)
-    if len(everything):
-        yield "default", everything
-    for codes in ((kinds,), (kinds, sample.language)):
-        for part in positions_by(*(code[everything] for code in codes)):
-            if len(at := everything[part]) >= MIN_GROUP:
-                yield ":".join((TYPES[kinds[at[0]]], sample.languages[sample.language[at[0]]])[: len(codes)]), at
+def _groups(evidence: Evidence, among: Bools) -> Iterator[tuple[str, Ints]]:
+    """Each key with its answers: `default`, then the types, then each type by language."""
+    answers = np.flatnonzero(among)
+    if len(answers):
+        yield "default", answers
+    question_type = evidence.question_type[answers]
+    for part in positions_by(question_type):
+        if len(part) >= MIN_GROUP:
+            yield evidence.key_at(answers[part[0]]).question.type, answers[part]
+    for part in positions_by(question_type, evidence.language[answers]):
+        if len(part) >= MIN_GROUP:
+            traffic = evidence.key_at(answers[part[0]])
+            yield f"{traffic.question.type}:{traffic.language}", answers[part]
 
 
-def _temperature(sample: Sample) -> float:
-    """Log loss is convex in 1 / T: Newton's method, falling back on bisection."""
-    logs, observed = [], 0.0
-    for block in sample.blocks():
-        logs.append(np.log(np.maximum(block.raw, TINY)))
-        observed += np.vdot(logs[-1], block.truth)
-    low, high, inverse = 1 / _WARMEST, 1 / _COLDEST, 0.5
-    for _ in range(60):
-        slope, curve = -observed, TINY
-        for part in logs:
-            weighted = softmax(part * inverse) * part
+def _temperatures(evidence: Evidence) -> dict[str, float]:
+    temperatures = {}
+    # Several keys often hold the very same answers.
+    by_answers: dict[bytes, float] = {}
+    for key, at in _groups(evidence, among=np.ones(len(evidence), np.bool_)):
+        answers = at.tobytes()
+        if answers not in by_answers:
+            by_answers[answers] = _temperature(evidence.take(at))
+        temperatures[key] = by_answers[answers]
+    return temperatures
+
+
+def _misses(evidence: Evidence, temperatures: dict[str, float]) -> Floats:
+    """One minus the truth's probability (n,), at the temperature that a reader would look up."""
+    reader = Imported(CalibrationFile(temperatures=temperatures))
+    misses = np.empty(len(evidence))
+    for block in evidence.blocks(evidence.question_type, evidence.language):
+        scaling = reader.route(evidence.key_at(block.at[0])).scaling
+        misses[block.at] = 1 - pick(block.under(scaling).probabilities, block.gold)
+    return misses
+
+
+def _quantiles(misses: Floats) -> dict[str, float]:
+    rising = np.sort(misses)
+    quantiles = {}
+    for level in LEVELS:
+        place = rank(level, len(rising))
+        if place <= len(rising):
+            # Rounded up, since a reader compares without tolerance.
+            quantiles[str(level)] = math.ceil(rising[place - 1] * _QUANTILE_STEPS) / _QUANTILE_STEPS
+    return quantiles
+
+
+def _temperature(evidence: Evidence) -> float:
+    """Log loss is convex in the sharpness 1 / T: Newton's method, falling back on bisection."""
+    logits_by_block = []
+    on_truth = 0.0
+    for block in evidence.blocks():
+        logits = np.log(np.maximum(block.raw, TINY))
+        logits_by_block.append(logits)
+        on_truth += np.vdot(logits, block.truth)
+
+    low = 1 / _WARMEST
+    high = 1 / _COLDEST
+    sharpness = 1 / _FIRST_GUESS
+    for _ in range(_MOST_STEPS):
+        slope = -on_truth
+        curvature = TINY
+        for logits in logits_by_block:
+            weighted = softmax(logits * sharpness) * logits
             means = weighted.sum(axis=1)
-            slope, curve = slope + means.sum(), curve + np.vdot(weighted, part) - means @ means
-        low, high = (low, inverse) if slope > 0 else (inverse, high)
-        step = inverse - slope / max(curve, TINY)
-        previous, inverse = inverse, step if low <= step <= high else math.sqrt(low * high)
-        if abs(inverse / previous - 1) < 1e-6:
+            slope += means.sum()
+            curvature = curvature + np.vdot(weighted, logits) - means @ means
+        if slope > 0:
+            high = sharpness
+        else:
+            low = sharpness
+        previous = sharpness
+        newton = sharpness - slope / max(curvature, TINY)
+        sharpness = newton if low <= newton <= high else math.sqrt(low * high)
+        if abs(sharpness / previous - 1) < _TOLERANCE:
             break
-    return round(float(1 / inverse), 4)
+    return round(float(1 / sharpness), _TEMPERATURE_DECIMALS)

@@ -1,25 +1,47 @@
 """Choose and fit a group's scaling, giving it more parameters only while held-out answers gain."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.file import ScalingSpec
-from calibrant.fitting.sample import Block, Outputs, Sample
+from calibrant.evidence.columns import Block, Evidence
+from calibrant.promises.arrays import Calibrated
 from calibrant.stats.arrays import Floats, Ints, dense, mean_and_error, normalised
 from calibrant.stats.logit import Design, Prior, cross_fit, fit_bias
 from calibrant.stats.metrics import log_loss
 from calibrant.stats.scaling import Scaling, Terms, leaning, one_hot
 
+# The customary number: a scaling fitted on nine tenths is close to the final one.
 FOLDS = 10
-# A handful of weights is settled long before this many answers, or this many probabilities.
-_MOST_ANSWERS, _FEWEST_ANSWERS, _MOST_CELLS = 6000, 2000, 100_000
+# A handful of weights is settled long before this many probabilities, or these many answers.
+_MOST_CELLS = 100_000
+_FEWEST_ANSWERS = 2000
+_MOST_ANSWERS = 6000
+# A confusion matrix grows with the square of the options, and is stored in the file.
 _MOST_CONFUSED = 255
+# A choice: a decade apart, so that the curve can bend anywhere between a rounded zero and a half.
 _MORE_FLOORS = (0.003, 0.03, 0.3)
-# How many standard errors a richer scaling must gain on held-out answers.
-_EVIDENCE = 1.5
+# The first floor is kept between these: above the noise of floats, and a tenth of rounding to two decimals.
+_LOWEST_FLOOR = 1e-9
+_HIGHEST_FLOOR = 1e-3
+# Keeps the logarithm of an exact power of ten from being rounded down past it.
+_LOG_ROUNDING = 1e-6
+# How many standard errors a richer scaling must gain on held-out answers. A choice: noise passes about once in 15.
+_STANDARD_ERRORS = 1.5
+# The model's own spread counts as this much of a label in a confusion matrix. A choice.
+_SPREAD_AS_LABEL = 0.5
+# The decimals that the file keeps. The final scaling is rounded before thresholds are fitted on it.
+_WEIGHT_DECIMALS = 6
+_CONFUSION_DECIMALS = 7
+_SMALLEST_CONFUSION = 1e-7
+# The prior. Choices: the first weight leans to 1, twice as firmly as the others lean to 0, and stays positive so that
+# the curve rises. The two weights of the top option may be negative, and their bound only keeps the search finite.
+_FIRST_PRECISION = 2
+_LOWEST_FIRST_WEIGHT = 0.01
+_LOWEST_LEAD_WEIGHT = -50
 
 
 @dataclass(frozen=True)
@@ -30,66 +52,71 @@ class CrossFit:
     without: list[Scaling]
 
     def reordering(self) -> "CrossFit":
-        return CrossFit(replace(self.final, reorder=True), [replace(each, reorder=True) for each in self.without])
+        without = [replace(scaling, reorder=True) for scaling in self.without]
+        return CrossFit(replace(self.final, reorder=True), without)
 
-    def held_out(self, blocks: Iterable[Block], folds: Ints) -> Iterator[tuple[Block, Outputs]]:
-        """The outputs for blocks that each lie in one fold."""
-        for block in blocks:
-            yield block, block.scaled(self.without[folds[block.at[0]]])
+    def held_out(self, evidence: Evidence) -> Iterator[tuple[Block, Calibrated]]:
+        """Each answer under the scaling that never saw it. The evidence must be what was fitted on, or its start."""
+        folds = _folds_of(evidence)
+        for block in evidence.blocks(folds):
+            yield block, block.under(self.without[folds[block.at[0]]])
 
 
 @dataclass(frozen=True)
-class Choice:
-    """`reorder_gain` is the held-out accuracy that changing the top option would add, where evidence supports it."""
+class ChosenScaling:
+    """`reorder_gain` is the held-out accuracy that changing the top option would add, where that is shown."""
 
     fit: CrossFit
     reorder_gain: float | None = None
 
 
-def folds_of(sample: Sample) -> Ints:
-    return dense(sample.item) % FOLDS
+class _FoldTerms(NamedTuple):
+    """Where terms are learnt from labels, each fold gets ones that were learnt `without` it."""
+
+    final: Terms
+    without: list[Terms]
+
+    @classmethod
+    def fixed(cls, terms: Terms) -> "_FoldTerms":
+        return cls(terms, [terms] * FOLDS)
+
+    def with_confusion(self, final: Floats, without: list[Floats]) -> "_FoldTerms":
+        by_fold = [replace(terms, confusion=own) for terms, own in zip(self.without, without, strict=True)]
+        return _FoldTerms(replace(self.final, confusion=final), by_fold)
+
+    def with_bias(self, final: Floats, without: list[Floats]) -> "_FoldTerms":
+        by_fold = [replace(terms, bias=own) for terms, own in zip(self.without, without, strict=True)]
+        return _FoldTerms(replace(self.final, bias=final), by_fold)
 
 
-def choose_scaling(sample: Sample, *, one_question: bool, allow_reorder: bool = False) -> Choice:
-    """`sample` must be shuffled. Terms tied to options need `one_question`."""
-    trials = _Trials(sample)
-    floor = trials.floor()
-    best = simplest = trials.run(Terms(np.array([floor])))
+class _ScalingTrial(NamedTuple):
+    """Held-out log loss of the belief (n,) and of what is served (summed), and the change (n,) in being right."""
 
-    def consider(terms: Terms, by_fold: list[Terms] | None = None) -> _Trial:
-        nonlocal best
-        trial = trials.run(terms, by_fold)
-        if trials.shows_gain(best.belief_loss - trial.belief_loss) and trial.served_loss <= simplest.served_loss:
-            best = trial
-        return trial
+    fit: CrossFit
+    belief_loss: Floats
+    served_loss: float
+    right_if_reordered: Floats
 
-    curved = Terms(np.array([floor, *_MORE_FLOORS]))
-    consider(curved)
-    consider(leading := replace(curved, lead=True))
+
+def choose_scaling(evidence: Evidence, *, one_question: bool, allow_reorder: bool = False) -> ChosenScaling:
+    """`evidence` must be shuffled. Terms tied to options need `one_question`."""
+    search = _Search(evidence)
+    curved = Terms(np.array([search.floor, *_MORE_FLOORS]))
+    search.consider(_FoldTerms.fixed(curved))
+    richest = _FoldTerms.fixed(replace(curved, lead=True))
+    search.consider(richest)
     if not one_question:
-        return Choice(best.fit)
-    shifts, richest = trials.biases(best.fit.final), [leading] * (FOLDS + 1)
-    if 1 < len(shifts[0]) <= _MOST_CONFUSED:
-        richest = [replace(leading, confusion=each) for each in _confusions(sample)]
-        consider(richest[0], richest[1:])
-    richest = [replace(each, bias=shift) for each, shift in zip(richest, shifts, strict=True)]
-    free = consider(richest[0], richest[1:])
-    if not trials.shows_gain(free.right_if_reordered):
-        return Choice(best.fit)
-    return Choice(free.fit.reordering() if allow_reorder else best.fit, float(free.right_if_reordered.mean()))
+        return ChosenScaling(search.best.fit)
 
-
-def _confusions(sample: Sample) -> list[Floats]:
-    """Smoothed shares (k, k) of the truth by the option leant towards: from all answers, then without each fold."""
-    width, folds = len(sample.questions[sample.question[0]].options), folds_of(sample)
-    counts = np.zeros((FOLDS, width, width))
-    for block in sample.blocks(folds):
-        probabilities = normalised(block.raw)
-        # The model's own spread shows which options lie close, long before labels have seen every pair.
-        counts[folds[block.at[0]]] += leaning(probabilities).T @ (block.truth + probabilities / 2)
-    total = counts.sum(axis=0)
-    whole, *parts = (normalised(np.maximum(each, 0) + 1 / width) for each in (total, *(total - counts)))
-    return [np.maximum(whole.round(7), 1e-7), *parts]
+    bias, bias_without = search.biases()
+    if 1 < len(bias) <= _MOST_CONFUSED:
+        richest = richest.with_confusion(*_confusions(evidence))
+        search.consider(richest)
+    biased = search.consider(richest.with_bias(bias, bias_without))
+    if not search.shows_gain(biased.right_if_reordered):
+        return ChosenScaling(search.best.fit)
+    fit = biased.fit.reordering() if allow_reorder else search.best.fit
+    return ChosenScaling(fit, reorder_gain=float(biased.right_if_reordered.mean()))
 
 
 def spec_of(scaling: Scaling) -> ScalingSpec:
@@ -104,76 +131,121 @@ def spec_of(scaling: Scaling) -> ScalingSpec:
     )
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """Held-out log loss of the belief (n,), of what is served (summed), and the change (n,) in being right."""
+class _Search:
+    """Tries ever richer terms on the first of the answers, starting from one temperature, and keeps the best."""
 
-    fit: CrossFit
-    belief_loss: Floats
-    served_loss: float
-    right_if_reordered: Floats
-
-
-class _Trials:
-    def __init__(self, sample: Sample) -> None:
-        typical_width = sample.shapes[sample.question, 0].mean()
-        self._sample = sample.take(slice(int(np.clip(_MOST_CELLS / typical_width, _FEWEST_ANSWERS, _MOST_ANSWERS))))
-        self._folds = folds_of(self._sample)
+    def __init__(self, evidence: Evidence) -> None:
+        count = np.clip(_MOST_CELLS / evidence.width.mean(), _FEWEST_ANSWERS, _MOST_ANSWERS)
+        self._evidence = evidence.take(slice(int(count)))
+        self._folds = _folds_of(self._evidence)
+        self._blocks = list(self._evidence.blocks(self._folds))
         self._weights: Floats = np.empty(0)
-        self._blocks = list(self._sample.blocks(self._folds))
+        self.floor = _floor(self._blocks)
+        self._simplest = self._run(_FoldTerms.fixed(Terms(np.array([self.floor]))))
+        self.best = self._simplest
 
-    def floor(self) -> float:
-        """A tenth of the step to which the upstream seems to round."""
-        smallest = min(block.raw[block.raw > 0].min() for block in self._blocks)
-        return float(np.clip(10 ** np.floor(np.log10(smallest) + 1e-6) / 10, 1e-9, 1e-3))
-
-    def run(self, terms: Terms, by_fold: list[Terms] | None = None) -> _Trial:
-        """Fit weights for `terms`. Where terms are learnt from labels, each fold gets ones learnt without it."""
-        by_fold = by_fold or [terms] * FOLDS
-        designs = [_design(blocks, each) for blocks, each in zip(self._by_fold, by_fold, strict=True)]
-        prior = _prior(terms)
-        # Each trial adds terms to the one before, and starts from its weights.
-        start = np.concatenate([self._weights, prior.centre[len(self._weights) :]])
-        weights, without = cross_fit(designs, prior, start)
-        self._weights = weights
-        fit = CrossFit(Scaling(terms, weights.round(6)), list(map(Scaling, by_fold, without)))
-        believed, served, right = np.empty((3, len(self._sample)))
-        for block, (probabilities, belief, top) in fit.held_out(self._blocks, self._folds):
-            believed[block.at] = log_loss(belief, block.truth)
-            served[block.at] = believed[block.at] if probabilities is belief else log_loss(probabilities, block.truth)
-            right[block.at] = 1.0 * (belief.argmax(axis=1) == block.gold) - (top == block.gold)
-        return _Trial(fit, believed, served.sum(), right)
+    def consider(self, terms: _FoldTerms) -> _ScalingTrial:
+        trial = self._run(terms)
+        believes_better = self.shows_gain(self.best.belief_loss - trial.belief_loss)
+        if believes_better and trial.served_loss <= self._simplest.served_loss:
+            self.best = trial
+        return trial
 
     def shows_gain(self, gains: Floats) -> bool:
-        gain, error = mean_and_error(gains, self._sample.item)
-        return gain > _EVIDENCE * error
+        gain, error = mean_and_error(gains, self._evidence.item)
+        return gain > _STANDARD_ERRORS * error
 
-    def biases(self, scaling: Scaling) -> list[Floats]:
-        """A shift for each option: from all answers, then without each fold."""
-        probabilities = np.concatenate([scaling(block.raw, block.top).belief for block in self._blocks])
+    def biases(self) -> tuple[Floats, list[Floats]]:
+        """A shift for each option under the best scaling so far: from all answers, and without each fold."""
+        belief = np.concatenate([block.under(self.best.fit.final).belief for block in self._blocks])
         truth = np.concatenate([block.truth for block in self._blocks])
         folds = np.concatenate([self._folds[block.at] for block in self._blocks])
-        parts = [fit_bias(probabilities[folds != fold], truth[folds != fold]) for fold in range(FOLDS)]
-        return [fit_bias(probabilities, truth).round(6), *parts]
+        without = [fit_bias(belief[folds != fold], truth[folds != fold]) for fold in range(FOLDS)]
+        return fit_bias(belief, truth).round(_WEIGHT_DECIMALS), without
 
-    @cached_property
-    def _by_fold(self) -> list[list[Block]]:
-        return [[block for block in self._blocks if self._folds[block.at[0]] == fold] for fold in range(FOLDS)]
+    def _run(self, terms: _FoldTerms) -> _ScalingTrial:
+        fit = self._fit(terms)
+        belief_loss = np.empty(len(self._evidence))
+        served_loss = np.empty(len(self._evidence))
+        right_if_reordered = np.empty(len(self._evidence))
+        for block in self._blocks:
+            calibrated = block.under(fit.without[self._fold_of(block)])
+            belief_loss[block.at] = log_loss(calibrated.belief, block.truth)
+            served_loss[block.at] = log_loss(calibrated.probabilities, block.truth)
+            would_be_right = calibrated.belief.argmax(axis=1) == block.gold
+            is_right = calibrated.top == block.gold
+            right_if_reordered[block.at] = would_be_right.astype(np.float64) - is_right
+        return _ScalingTrial(fit, belief_loss, served_loss.sum(), right_if_reordered)
+
+    def _fit(self, terms: _FoldTerms) -> CrossFit:
+        designs = []
+        for fold, own_terms in enumerate(terms.without):
+            blocks = [block for block in self._blocks if self._fold_of(block) == fold]
+            designs.append(_design(blocks, own_terms))
+        prior = _prior(terms.final)
+        # Each trial adds terms to the one before, and starts from its weights.
+        start = np.concatenate([self._weights, prior.centre[len(self._weights) :]])
+        self._weights, weights_without = cross_fit(designs, prior, start)
+        final = Scaling(terms.final, self._weights.round(_WEIGHT_DECIMALS))
+        return CrossFit(final, list(map(Scaling, terms.without, weights_without)))
+
+    def _fold_of(self, block: Block) -> int:
+        return int(self._folds[block.at[0]])
+
+
+def _folds_of(evidence: Evidence) -> Ints:
+    return dense(evidence.item) % FOLDS
+
+
+def _floor(blocks: list[Block]) -> float:
+    """A tenth of the step to which the upstream seems to round."""
+    smallest = min(block.raw[block.raw > 0].min() for block in blocks)
+    step = 10 ** np.floor(np.log10(smallest) + _LOG_ROUNDING)
+    return float(np.clip(step / 10, _LOWEST_FLOOR, _HIGHEST_FLOOR))
+
+
+def _confusions(evidence: Evidence) -> tuple[Floats, list[Floats]]:
+    """Smoothed shares (k, k) of the truth by the option leant towards: from all answers, and without each fold."""
+    width = len(evidence.key_at(0).question.options)
+    folds = _folds_of(evidence)
+    counts = np.zeros((FOLDS, width, width))
+    for block in evidence.blocks(folds):
+        probabilities = normalised(block.raw)
+        # The model's own spread shows which options lie close, long before labels have seen every pair.
+        seen = block.truth + probabilities * _SPREAD_AS_LABEL
+        counts[folds[block.at[0]]] += leaning(probabilities).T @ seen
+
+    def shares(counted: Floats) -> Floats:
+        # Each row starts with one label, spread evenly.
+        return normalised(np.maximum(counted, 0) + 1 / width)
+
+    total = counts.sum(axis=0)
+    final = np.maximum(shares(total).round(_CONFUSION_DECIMALS), _SMALLEST_CONFUSION)
+    return final, [shares(total - own) for own in counts]
 
 
 def _design(blocks: list[Block], terms: Terms) -> Design:
-    values = [terms(normalised(block.raw), one_hot(block.top, block.width)) for block in blocks]
-    return Design(
-        np.concatenate([np.empty((terms.count, 0)), *(each.reshape(terms.count, -1) for each in values)], axis=1),
-        np.concatenate([np.empty(0), *(block.truth.ravel() for block in blocks)]),
-        np.concatenate([np.empty(0, np.int64), *(np.full(len(block.at), block.width) for block in blocks)]),
-    )
+    """Each list starts with an empty array, since a fold may have no answers."""
+    values: list[Floats] = [np.empty((terms.count, 0))]
+    truths: list[Floats] = [np.empty(0)]
+    widths: list[Ints] = [np.empty(0, np.int64)]
+    for block in blocks:
+        by_term = terms(normalised(block.raw), one_hot(block.top, block.width))
+        values.append(by_term.reshape(terms.count, -1))
+        truths.append(block.truth.ravel())
+        widths.append(np.full(len(block.at), block.width))
+    return Design(np.concatenate(values, axis=1), np.concatenate(truths), np.concatenate(widths))
 
 
 def _prior(terms: Terms) -> Prior:
     """Weakly towards leaving the probabilities alone, which keeps a small sample with no errors from certainty."""
-    centre, precision, lowest = np.zeros(terms.count), np.ones(terms.count), np.zeros(terms.count)
-    centre[0], precision[0], lowest[0] = 1, 2, 0.01
+    centre = np.zeros(terms.count)
+    centre[0] = 1
+    precision = np.ones(terms.count)
+    precision[0] = _FIRST_PRECISION
+    lowest = np.zeros(terms.count)
+    lowest[0] = _LOWEST_FIRST_WEIGHT
     if terms.lead:
-        lowest[len(terms.floors) : len(terms.floors) + 2] = -50
+        first_lead = len(terms.floors)
+        lowest[first_lead : first_lead + 2] = _LOWEST_LEAD_WEIGHT
     return Prior(centre, precision, lowest)

@@ -1,1 +1,1 @@
-"""One decision: read, forward, calibrate, log, answer."""
+"""A decision in the service: read, forward, decide, log, render."""

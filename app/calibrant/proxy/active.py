@@ -17,7 +17,7 @@ from calibrant.wire.jsontext import dumps, loads
 
 class InForce(NamedTuple):
     activation: Activation
-    calibration: Calibrator
+    calibrator: Calibrator
 
 
 class ActiveCalibration:
@@ -28,7 +28,9 @@ class ActiveCalibration:
 
     def __init__(self, database: Database, data_dir: Path, embedder: str | None) -> None:
         self.now = InForce(NEVER_ACTIVATED, Calibrator())
-        self._database, self._copy, self._embedder = database, data_dir / "last-active", embedder
+        self._database = database
+        self._copy = data_dir / "last-active"
+        self._embedder = embedder
         self._lock = Lock()
         self._loaded = False
 
@@ -37,23 +39,23 @@ class ActiveCalibration:
             activation = calibrations.active(self._database)
             if self._loaded and activation == self.now.activation:
                 return
-            content = (
-                calibrations.content(self._database, activation.calibration_id) if activation.calibration_id else b""
-            )
+            stored = activation.calibration_id
+            content = calibrations.content(self._database, stored) if stored else b""
             self._install(activation, content)
             self._loaded = True
             with suppress(OSError):
                 draft = self._copy.with_suffix(f".{os.getpid()}")
-                draft.write_bytes(dumps([self._database.name, *activation]) + b"\n" + content)
+                head = [self._database.name, activation.id, activation.calibration_id, activation.activated_at]
+                draft.write_bytes(dumps(head) + b"\n" + content)
                 draft.replace(self._copy)
 
     def restore(self) -> bool:
         """Take up the copy, if it came from this database."""
         with suppress(OSError, ValueError, Invalid):
             head, _, content = self._copy.read_bytes().partition(b"\n")
-            name, *activation = loads(head)
-            if name == self._database.name:
-                self._install(Activation(*activation), content)
+            database, activation_id, calibration_id, activated_at, *_ = loads(head)
+            if database == self._database.name:
+                self._install(Activation(activation_id, calibration_id, activated_at), content)
                 return True
         return False
 
@@ -61,5 +63,5 @@ class ActiveCalibration:
         self.now = InForce(activation, read_calibrator(content or None))
         if content:
             log.info("calibration %d is active", activation.calibration_id)
-        for name in self.now.calibration.embedders - {self._embedder}:
+        for name in self.now.calibrator.embedders - {self._embedder}:
             log.warning("trust uses simpler features, since the calibration wants --embedder %s", name)

@@ -1,20 +1,21 @@
 """Two calibrations on the same labelled answers."""
 
-import numpy as np
 from pydantic import Field
 
-from calibrant.fitting.sample import collect
-from calibrant.reports.evaluation import LEVELS, USUAL_LEVEL, Evaluation, evaluate
+from calibrant.calibration.lookup import Calibrator
+from calibrant.evidence.columns import Evidence
+from calibrant.promises.asks import Ask
+from calibrant.promises.coverage import Coverage
+from calibrant.reports.evaluation import Evaluation, evaluate
 from calibrant.reports.figures import Figure, Interval
 from calibrant.stats.arrays import mean_and_error
 from calibrant.stats.metrics import ece
-from calibrant.store import calibrations
-from calibrant.store.database import Database
-from calibrant.store.decisions import Where
-from calibrant.store.labels import Selection, decision_from_end, labelled_answers
-from calibrant.wire.labelled import CONTESTED
 
-_MOST_LABELS = 20_000
+_SETS = Ask(Coverage, 0.9)
+# A choice: with fewer items, a normal interval means little.
+_ITEMS_FOR_INTERVAL = 10
+# The standard errors on each side of a 95% normal interval.
+_STANDARD_ERRORS = 1.96
 
 
 class Side(Figure):
@@ -34,40 +35,31 @@ class Comparison(Figure):
     interval: Interval = Field(description="95%, paired, by item")
 
 
-def compare(active: Evaluation, candidate: Evaluation) -> Comparison | None:
+def compare(evidence: Evidence, active: Calibrator, candidate: Calibrator) -> Comparison | None:
     """None with too few items for an interval."""
-    sample = active.sample
-    if sample.items < 10:
+    if evidence.items < _ITEMS_FOR_INTERVAL:
         return None
-    gain, error = mean_and_error(active.served.losses.soft_nll - candidate.served.losses.soft_nll, sample.item)
+    before = evaluate(evidence, lambda _: active, [_SETS])
+    after = evaluate(evidence, lambda _: candidate, [_SETS])
+    gain, error = mean_and_error(before.served.losses.soft_nll - after.served.losses.soft_nll, evidence.item)
     return Comparison(
-        answers=len(sample),
-        items=sample.items,
-        active=_side(active),
-        candidate=_side(candidate),
+        answers=len(evidence),
+        items=evidence.items,
+        active=_side(before),
+        candidate=_side(after),
         nll_gain=gain,
-        interval=(gain - 1.96 * error, gain + 1.96 * error),
+        interval=(gain - _STANDARD_ERRORS * error, gain + _STANDARD_ERRORS * error),
     )
 
 
-def compare_on_log(database: Database, active: int | None, candidate: int) -> Comparison | None:
-    """Two stored calibrations on the latest random labels, leaving out those that a job fitted either of them on."""
-    seen = [calibrations.describe(database, each).fitted_through for each in (active, candidate) if each]
-    where = Where(after=max(filter(None, (*seen, decision_from_end(database, _MOST_LABELS))), default=None))
-    answers = labelled_answers(database, Selection(where))
-    sample = collect(each for each in answers if each.truth.random and each.truth.gold != CONTESTED)
-    first, second = (calibrations.load(database, each) for each in (active, candidate))
-    return compare(evaluate(sample, lambda _: first), evaluate(sample, lambda _: second))
-
-
 def _side(evaluation: Evaluation) -> Side:
-    column, losses = LEVELS.index(USUAL_LEVEL), evaluation.served.losses
-    has_set = ~np.isnan(evaluation.sizes[:, column])
-    covered = evaluation.score[has_set] >= evaluation.thresholds[has_set, column]
+    losses = evaluation.served.losses
+    outcomes = evaluation.outcomes[_SETS]
+    has_set = outcomes.made
     return Side(
         nll=losses.soft_nll.mean(),
         ece=ece(losses.confidence, losses.proved),
         promised=has_set.mean(),
-        coverage=covered.mean() if len(covered) else None,
-        set_size=evaluation.sizes[has_set, column].mean() if len(covered) else None,
+        coverage=(~outcomes.failed[has_set]).mean() if has_set.any() else None,
+        set_size=outcomes.set_size[has_set].mean() if has_set.any() else None,
     )

@@ -90,6 +90,18 @@ class LevelCovered(Covered):
     by_option: list[OptionCovered] = Field(description="By true option, worst first. The promise is only the average")
 
 
+class PromiseKept(Figure):
+    """How a promise did on the `n` answers that it was about, which are the `share` of all."""
+
+    promise: str
+    level: float
+    n: int
+    share: float
+    allowed: float = Field(description="The share of those answers that may fail it")
+    failed: float
+    interval: Interval
+
+
 class Automated(Figure):
     level: float
     n: int
@@ -168,6 +180,7 @@ class Section(Measures):
     raw: Measures | None
     yardsticks: Yardsticks | None
     answer_keys: AnswerKeys | None
+    promises: list[PromiseKept]
     sets: list[LevelCovered]
     max_error: list[Automated]
     automation: list[Automation]

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from calibrant.promises.kinds import KINDS
 from calibrant.reports.figures import Report
 from calibrant.wire.jsontext import plain
 from calibrant.wire.moments import written
@@ -49,13 +50,14 @@ def environment(*packages: str) -> Environment:
         "text": _text,
     }
     made.filters |= filters
-    made.globals |= {"THIN": THIN, "METRIC_NAMES": METRIC_NAMES}
+    made.globals |= {"KINDS": KINDS, "THIN": THIN, "METRIC_NAMES": METRIC_NAMES}
     return made
 
 
-def as_html(report: Report, subject: str) -> str:
-    """One file that needs nothing else."""
-    return plain(environment().get_template("standalone.html").render(report=report, subject=subject, now=time.time()))
+def as_html(report: Report, subject: str, *, framed: bool = False) -> str:
+    """One page that needs nothing else. A `framed` one is for an iframe's `srcdoc`."""
+    template = environment().get_template("standalone.html")
+    return plain(template.render(report=report, subject=subject, framed=framed, now=time.time()))
 
 
 def _when(moment: float | datetime, layout: str = "%Y-%m-%d %H:%M UTC") -> str:

@@ -1,58 +1,58 @@
 """Answer keys side by side: the same answers under each source's labels."""
 
 from collections import Counter
-from typing import NamedTuple, Self
+from collections.abc import Mapping
 
 import numpy as np
 
-from calibrant.reports.evaluation import CalibratorById, Evaluation, evaluate
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import settled
+from calibrant.reports.evaluation import CalibratorById, evaluate
 from calibrant.reports.figures import AnswerKeys, Confidence, KeyFigures
 from calibrant.reports.reliability import metrics
-from calibrant.stats.arrays import Bools, Floats, Ints
-from calibrant.stats.metrics import Losses
-from calibrant.wire.labelled import CONTESTED
+from calibrant.stats.arrays import Floats
+from calibrant.wire.labelled import CONTESTED, source_key
 
 _MOST_SOURCES = 12
 
 
-class Keys(NamedTuple):
-    """For each source, which answers it labelled and the losses under its labels; and how the sources voted."""
+def compared_sources(evidence: Evidence) -> list[str]:
+    """Those with the most labels, by name. None unless there are several."""
+    labels: Counter[str] = Counter()
+    spellings: dict[str, str] = {}
+    codes, counts = np.unique(evidence.votes, return_counts=True)
+    for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+        for source in evidence.catalogue.votes[code]:
+            labels[spellings.setdefault(source_key(source), source)] += count
+    return sorted(source for source, _ in labels.most_common(_MOST_SOURCES)) if len(labels) > 1 else []
 
-    by_source: dict[str, tuple[Bools, Losses]]
-    several: Bools
-    unanimous: Bools
 
-    @classmethod
-    def of(cls, evaluation: Evaluation, calibration_of: CalibratorById) -> Self | None:
-        """None unless there are several sources."""
-        sample = evaluation.sample
-        votes = [detail.sources or {} for detail in sample.details]
-        used = Counter(source for each in votes for source in each)
-        if len(used) < 2:
-            return None
-        by_source = {}
-        for source in sorted(source for source, _ in used.most_common(_MOST_SOURCES)):
-            gold = np.array([each.get(source, CONTESTED) for each in votes])
-            at, losses = np.flatnonzero(gold != CONTESTED), Losses.empty(len(sample))
-            losses.put(at, evaluate(sample.relabelled(gold).take(at), calibration_of).served.losses)
-            by_source[source] = gold != CONTESTED, losses
-        several = np.array([len(each) > 1 for each in votes])
-        return cls(by_source, several, np.array([len(set(each.values())) == 1 for each in votes]))
+def answer_keys(evidence: Evidence, sources: list[str], calibrator_of: CalibratorById) -> AnswerKeys:
+    """`evidence` includes the answers whose sources tie."""
+    all_votes = evidence.catalogue.votes
+    by_source = []
+    for source in sources:
+        gold = np.array([_option_of(source, votes) for votes in all_votes])[evidence.votes]
+        if own := settled(evidence.relabelled(gold)):
+            losses = evaluate(own, calibrator_of).served.losses
+            by_source.append(KeyFigures(source=source, **dict(metrics(losses))))
 
-    def figures(self, evaluation: Evaluation, at: Ints) -> AnswerKeys:
-        """For the answers `at`, contested ones included."""
-        losses, several, unanimous = evaluation.served.losses, at[self.several[at]], self.unanimous
-        return AnswerKeys(
-            sources=[
-                KeyFigures(source=source, **dict(metrics(under.take(at[labelled[at]]))))
-                for source, (labelled, under) in self.by_source.items()
-                if labelled[at].any()
-            ],
-            majority=metrics(losses.take(at[evaluation.sample.gold[at] != CONTESTED])),
-            agreement=unanimous[several].mean() if len(several) else None,
-            agreed=_confidence(losses.confidence[several[unanimous[several]]]),
-            contested=_confidence(losses.confidence[several[~unanimous[several]]]),
-        )
+    losses = evaluate(evidence, calibrator_of).served.losses
+    several = np.array([len(votes) > 1 for votes in all_votes])[evidence.votes]
+    unanimous = np.array([len(set(votes.values())) == 1 for votes in all_votes])[evidence.votes]
+    return AnswerKeys(
+        sources=by_source,
+        majority=metrics(losses.take(evidence.gold != CONTESTED)),
+        agreement=unanimous[several].mean() if several.any() else None,
+        agreed=_confidence(losses.confidence[several & unanimous]),
+        contested=_confidence(losses.confidence[several & ~unanimous]),
+    )
+
+
+def _option_of(source: str, votes: Mapping[str, int]) -> int:
+    """An answer that the source did not label has no truth under its key."""
+    wanted = source_key(source)
+    return next((option for name, option in votes.items() if source_key(name) == wanted), CONTESTED)
 
 
 def _confidence(values: Floats) -> Confidence:

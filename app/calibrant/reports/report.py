@@ -1,113 +1,145 @@
-"""Assemble the report, from rows or from the log."""
+"""Assemble the report. Each section is measured by itself, so that only one is in memory at a time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
-from calibrant.calibration.lookup import Calibrator, read_calibrator
-from calibrant.fitting.sample import collect
-from calibrant.reports import promises
-from calibrant.reports.certainty import BAND, certainty
-from calibrant.reports.evaluation import CalibratorById, Evaluation, evaluate
-from calibrant.reports.figures import GroupSection, Report, Section
-from calibrant.reports.keys import Keys
+from calibrant.calibration.lookup import Calibrator
+from calibrant.evidence.collect import collect
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import Sampling, counted, settled, weighted, with_sampling
+from calibrant.promises.asks import every_ask
+from calibrant.reports import hindsight, promises
+from calibrant.reports.certainty import BAND, CertaintyAudit
+from calibrant.reports.evaluation import CalibratorById, View, evaluate
+from calibrant.reports.figures import GroupSection, Measures, Metrics, Report, Section
+from calibrant.reports.keys import answer_keys, compared_sources
 from calibrant.reports.reliability import measures, metrics, yardsticks
-from calibrant.stats.arrays import Ints, positions_by
-from calibrant.store import calibrations
-from calibrant.store.database import Database
-from calibrant.store.labels import Sampling, Selection, labelled_answers
+from calibrant.reports.trust import TrustAudit
+from calibrant.stats.arrays import Bools, Ints, positions_by
 from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
 from calibrant.wire.language import texts
+from calibrant.wire.questions import TYPES, YES
 
 MOST_GROUPS = 60
+_LONGEST_INSTRUCTIONS = 300
 
 
 @dataclass(frozen=True)
-class Options:
-    """`calibration` is a file to apply to the raw answers, in place of whatever served them."""
-
+class ReportOptions:
     sampling: Sampling = "random"
     band: float = BAND
     recall: float = 1.0
-    calibration: bytes | None = None
 
 
-def report_on_log(database: Database, selection: Selection, options: Options) -> Report:
-    return report(labelled_answers(database, selection), options, cache(partial(calibrations.load, database)))
+def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
+    """As this calibration would serve the raw answers, whatever did serve them."""
+    unserved = (answer._replace(calibration=None, served=None) if answer.served else answer for answer in answers)
+    return report(unserved, lambda _: calibrator, options)
 
 
-def report(answers: Iterable[LabelledAnswer], options: Options, served_by: CalibratorById | None = None) -> Report:
-    if options.calibration is not None or served_by is None:
-        given = read_calibrator(options.calibration)
-        answers, served_by = (
-            (each._replace(calibration=None, served=None) for each in answers) if options.calibration else answers,
-            lambda _: given,
-        )
-    everything = evaluate(collect(answers), served_by)
-    is_random, settled = everything.sample.random > 0, everything.sample.gold != CONTESTED
-    wanted = {"random": is_random, "other": ~is_random, "all": is_random | True}[options.sampling]
-    apart = everything.served.losses.take(~is_random & ~wanted & settled)
-    builder = _Builder(everything.take(wanted), served_by, options)
-    sample = builder.evaluation.sample
-    cells = sorted(positions_by(sample.question, sample.language, sample.model), key=len, reverse=True)
-    groups = [builder.group(at) for at in sorted(cells[:MOST_GROUPS], key=builder.order)]
-    if rest := cells[MOST_GROUPS:]:
+def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, options: ReportOptions) -> Report:
+    evidence = collect(answers)
+    other_labels = _other_labels(evidence, calibrator_of) if options.sampling == "random" else None
+    evidence = weighted(with_sampling(evidence, options.sampling))
+    sections = _Sections(calibrator_of, options, compared_sources(evidence))
+
+    largest_first = sorted(positions_by(evidence.traffic), key=len, reverse=True)
+    named = sorted(largest_first[:MOST_GROUPS], key=lambda at: evidence.traffic[at[0]])
+    groups = [sections.of_one_kind(_part(evidence, at)) for at in named]
+    if rest := largest_first[MOST_GROUPS:]:
+        section = sections.of(_part(evidence, np.sort(np.concatenate(rest))))
         unnamed = dict.fromkeys(("key", "type", "instructions", "language", "model"))
-        section = builder.section(np.sort(np.concatenate(rest)))
         groups.append(GroupSection(**dict(section), question=f"{len(rest):,} smaller groups", **unnamed))
     return Report(
-        overall=builder.section(np.arange(len(sample))),
+        overall=sections.of(evidence),
         groups=groups,
-        contested=int((wanted & ~settled).sum()),
-        other_labels=metrics(apart) if len(apart.accuracy) else None,
+        contested=int((evidence.gold == CONTESTED).sum()),
+        other_labels=other_labels,
     )
 
 
-class _Builder:
-    def __init__(self, evaluation: Evaluation, served_by: CalibratorById, options: Options) -> None:
-        self.evaluation, self._served_by, self._options = evaluation, served_by, options
-        self._keys = Keys.of(evaluation, served_by)
+@dataclass(frozen=True)
+class _Sections:
+    calibrator_of: CalibratorById
+    options: ReportOptions
+    sources: list[str]
 
-    def order(self, at: Ints) -> tuple[int, ...]:
-        sample = self.evaluation.sample
-        return tuple(int(column[at[0]]) for column in (sample.question, sample.language, sample.model))
-
-    def group(self, at: Ints) -> GroupSection:
-        sample, (code, language, model) = self.evaluation.sample, self.order(at)
-        question = sample.questions[code]
+    def of_one_kind(self, evidence: Evidence) -> GroupSection:
+        """For answers with one traffic key."""
+        traffic = evidence.key_at(0)
+        question = traffic.question
+        instructions = " ".join(texts(question.asked.get("instructions")))
         return GroupSection(
-            **dict(self.section(at, question.options)),
-            question=sample.names[code],
+            **dict(self.of(evidence, question.options)),
+            question=evidence.name_at(0),
             key=question.key,
             type=question.type,
-            instructions=plain(" ".join(texts(question.asked.get("instructions")))[:300]) or None,
-            language=sample.languages[language],
-            model=sample.models[model],
+            instructions=plain(instructions[:_LONGEST_INSTRUCTIONS]) or None,
+            language=traffic.language,
+            model=traffic.model,
         )
 
-    def section(self, at: Ints, options: tuple[str, ...] | None = None) -> Section:
-        part = self.evaluation.take(at[self.evaluation.sample.gold[at] != CONTESTED])
-        nouls = bool(len(part) and part.is_noul.all())
-        ids = np.unique(part.sample.calibration).tolist()
-        used = [self._served_by(each) for each in ids]
-        calibrated = any(type(each) is not Calibrator for each in used)
-        grades = {each.decision_grade for each in used} - {None}
+    def of(self, with_contested: Evidence, question_options: tuple[str, ...] | None = None) -> Section:
+        keys = answer_keys(with_contested, self.sources, self.calibrator_of) if self.sources else None
+        evidence = settled(with_contested)
+        is_yes = _is_yes(evidence)
+        ids = np.unique(evidence.calibration).tolist()
+        calibrators = [self.calibrator_of(each) for each in ids]
+        is_calibrated = any(type(calibrator) is not Calibrator for calibrator in calibrators)
+        raw = _raw_measures(evidence, is_yes) if is_calibrated else None
+        grades = {calibrator.decision_grade for calibrator in calibrators} - {None}
+        grade = grades.pop() if len(grades) == 1 else None
+
+        certainty = CertaintyAudit(len(evidence))
+        trust = TrustAudit(evidence)
+        asks = every_ask(lambda kind: kind.reported_levels)
+        evaluation = evaluate(evidence, self.calibrator_of, asks, also=(certainty.put, trust.put))
+        served = evaluation.served
+        kept = promises.promises_kept(evaluation)
+        recall_rule = None
+        if is_yes is not None:
+            recall_rule = hindsight.recall_rule(served.on_yes, is_yes, evidence.item, self.options.recall)
         return Section(
-            **dict(measures(part.served, part.sample.item, nouls=nouls)),
-            items=part.sample.items,
-            bands_on="yes" if nouls else "top",
+            **dict(measures(served, evidence.item, is_yes)),
+            items=evidence.items,
+            bands_on="top" if is_yes is None else "yes",
             calibrations=[each or None for each in ids],
             mixed_calibrations=len(ids) > 1,
-            raw=measures(part.raw, part.sample.item, nouls=nouls) if calibrated else None,
-            yardsticks=yardsticks(part.sample),
-            answer_keys=self._keys.figures(self.evaluation, at) if self._keys else None,
-            sets=promises.sets(part, options),
-            max_error=promises.automated(part),
-            automation=promises.automation(part),
-            recall_rule=promises.recall_rule(part, self._options.recall) if nouls else None,
-            certainty=certainty(part, self._options.band),
-            trust=promises.trust(part, grades.pop() if len(grades) == 1 else None),
+            raw=raw,
+            yardsticks=yardsticks(evidence),
+            answer_keys=keys,
+            promises=kept,
+            sets=promises.sets(evaluation, question_options),
+            max_error=promises.automated(kept),
+            automation=hindsight.automation(served.losses),
+            recall_rule=recall_rule,
+            certainty=certainty.figures(evaluation, self.options.band),
+            trust=None if grade is None else trust.figures(evaluation, grade),
         )
+
+
+def _part(evidence: Evidence, at: Ints) -> Evidence:
+    return evidence if len(at) == len(evidence) else evidence.take(at)
+
+
+def _other_labels(evidence: Evidence, calibrator_of: CalibratorById) -> Metrics | None:
+    others = counted(with_sampling(evidence, "other"))
+    return metrics(evaluate(others, calibrator_of).served.losses) if others else None
+
+
+def _is_yes(evidence: Evidence) -> Bools | None:
+    """None unless all the answers are nouls."""
+    if not evidence or (evidence.question_type != TYPES.index("noul")).any():
+        return None
+    is_yes: Bools = evidence.gold == YES
+    return is_yes
+
+
+def _raw_measures(evidence: Evidence, is_yes: Bools | None) -> Measures:
+    view = View.empty(len(evidence))
+    for block in evidence.blocks():
+        view.put(block, block.under(None))
+    return measures(view, evidence.item, is_yes)

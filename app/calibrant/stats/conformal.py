@@ -8,60 +8,78 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from calibrant.stats.arrays import Bools, Floats, Ints, pick
+from calibrant.stats.arrays import Bools, Floats, Ints, dense, pick
+
+# With fewer steps than this, any set is a run.
+_FEWEST_WITH_GAPS = 3
 
 
-def plausibility(belief: Floats, levels: int, top: ArrayLike) -> Floats:
-    """The belief (n, k), with dips among the first `levels` filled in so that a set is a run through `top`."""
-    if levels < 3:
+def plausibility(belief: Floats, ordered: int, top: Ints) -> Floats:
+    """The belief (n, k), with dips among the first `ordered` filled in so that a set is a run through `top` (n,)."""
+    if ordered < _FEWEST_WITH_GAPS:
         return belief
     filled = belief.copy()
-    filled[np.arange(len(filled)), np.asarray(top)] = 1
-    ordered = filled[..., :levels]
-    rising = np.maximum.accumulate(ordered, axis=-1)
-    np.minimum(rising, np.maximum.accumulate(ordered[..., ::-1], axis=-1)[..., ::-1], out=ordered)
+    filled[np.arange(len(filled)), top] = 1
+    steps = filled[:, :ordered]
+    highest_below = np.maximum.accumulate(steps, axis=1)
+    highest_above = np.maximum.accumulate(steps[:, ::-1], axis=1)[:, ::-1]
+    np.minimum(highest_below, highest_above, out=steps)
     return filled
 
 
-def scores(belief: Floats, levels: int, top: Ints, gold: Ints) -> Floats:
+def conformity(belief: Floats, ordered: int, top: Ints, gold: Ints) -> Floats:
     """The highest threshold (n,) at which each answer's set still holds the truth."""
-    return np.where(top == gold, 1.0, pick(plausibility(belief, levels, top), gold))
+    return np.where(top == gold, 1.0, pick(plausibility(belief, ordered, top), gold))
 
 
-def members(belief: Floats, levels: int, top: Ints, threshold: float) -> Bools:
-    """The sets (n, k)."""
-    inside = plausibility(belief, levels, top) >= threshold
+def sets(belief: Floats, ordered: int, top: Ints, threshold: float) -> Bools:
+    """Which options (n, k) are in each answer's set."""
+    inside = plausibility(belief, ordered, top) >= threshold
     inside[np.arange(len(top)), top] = True
     return inside
 
 
-def rank(level: float, count: int, size: Fraction = Fraction(1), clump: Fraction = Fraction(1)) -> int:
-    """How many of `count` sampled answers must be covered, if the next item brings `size` and misses `clump` of them.
+def weight_to_cover(level: float, total: Fraction, size: Fraction, clump: Fraction) -> Fraction:
+    """How much of a sample's `total` weight must be covered, if the next item weighs `size` and misses `clump` of it.
 
-    In exact arithmetic: in floats, ceil(100 * 0.55) is 56. A rank above `count` means too small a sample.
+    In exact arithmetic: in floats, ceil(100 * 0.55) is 56.
     """
-    return math.ceil(Fraction(str(level)) * (count + size) - size + clump)
+    return Fraction(str(level)) * (total + size) - size + clump
 
 
-def labels_needed(level: float) -> int:
+def rank(level: float, count: int) -> int:
+    """How many of `count` independent answers must be covered. More than `count` means too small a sample."""
+    return math.ceil(weight_to_cover(level, Fraction(count), size=Fraction(1), clump=Fraction(1)))
+
+
+def items_needed(level: float) -> int:
     """The smallest sample that supports a level."""
     exact = Fraction(str(level))
     return math.ceil(exact / (1 - exact))
 
 
-def thresholds(sampled: Floats, items: Ints, levels: Iterable[float]) -> dict[float, float]:
-    """A threshold for each level that the scores (n,) support.
+def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Iterable[float]) -> dict[float, float]:
+    """A threshold for each level that the sample supports. The arrays are (n,).
 
     Answers of one item tend to miss together, so room is left for a whole clump of misses, as large as the clumps of
     wrong answers in the sample. With one answer an item this is the usual rank, and with identical copies it is the
-    rank among items (Lee, Barber and Willett, 2023).
+    rank among items (Lee, Barber and Willett, 2023). An answer of weight 2 counts as two copies.
     """
-    sizes, clumps = (np.unique(each, return_counts=True)[1] for each in (items, items[sampled < 1]))
-    size = Fraction(int(sizes @ sizes), len(items))
+    codes = dense(items)
+    sizes = np.bincount(codes, weights)
+    clumps = np.bincount(codes, weights * (conformities < 1))
+    total = Fraction(sizes.sum())
+    # The size of the item that a random answer belongs to, and of the clump that a random miss belongs to.
     # One imaginary item that misses whole keeps a sample with few errors on the safe side.
-    clump = (int(clumps @ clumps) + size * size) / (int(clumps.sum()) + size)
-    falling = np.sort(sampled)[::-1]
-    ranks = {level: rank(level, len(falling), size, clump) for level in levels}
-    return {level: float(falling[max(at, 1) - 1]) for level, at in ranks.items() if at <= len(falling)}
+    size = Fraction(float(sizes @ sizes)) / total
+    clump = (Fraction(float(clumps @ clumps)) + size * size) / (Fraction(clumps.sum()) + size)
+
+    falling = np.argsort(-conformities, kind="stable")
+    covered = np.cumsum(weights[falling])
+    found = {}
+    for level in levels:
+        at = np.searchsorted(covered, float(weight_to_cover(level, total, size, clump)))
+        if at < len(falling):
+            found[level] = float(conformities[falling[at]])
+    return found

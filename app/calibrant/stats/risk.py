@@ -3,62 +3,80 @@
 import math
 
 import numpy as np
-from scipy.special import betainc
 
+from calibrant.stats import beta
 from calibrant.stats.arrays import Bools, Floats, Ints
 
+# The chance that a bound is false: one minus the 95% confidence that is promised.
 RISK = 0.05
 # One early error would end a single fixed sequence, so the risk is shared among several starts. A start that passes
 # hands its share on (Wiens, 2003). Each is a multiple of the fewest answers that could pass.
 _STARTS = (1, 3, 9)
+# Each cut automates this many times the answers of the one before. A choice: finer steps gain little and test more.
 _STEP = 1.02
+# The last cut lies midway between the least confident answer and this share of it. A choice: any share under 1 is safe.
+_BELOW_LAST = 0.8
+# Confidences this near, relative to their size, are one tie that rounding has scattered.
+_TIE = 1e-9
+# Stands in for zero in a logarithm and in a beta distribution.
+_NEARLY_ZERO = 1e-9
+
+# Choices for the advice on how many labels are needed; no bound depends on them. It aims to automate at least the top
+# tenth, gives up on error rates within a fifth of the level, and never asks for less than half as many again.
+_SMALLEST_PART = 10
+_HOPEFUL_SHARE_OF_LEVEL = 0.8
+_LEAST_GROWTH = 1.5
 
 
 class Ranking:
-    """Answers from most to least confident, with the errors so far. All arguments are (n,)."""
+    """Answers from most to least confident, with running totals that start before the first. Arguments are (n,)."""
 
-    def __init__(self, confidence: Floats, wrong: Bools, items: Ints) -> None:
+    def __init__(self, confidence: Floats, wrong: Bools, items: Ints, weights: Floats) -> None:
         order = np.argsort(-confidence, kind="stable")
+        weights = weights[order]
         self.confidence = confidence[order]
-        self._errors = np.concatenate([[0], np.cumsum(wrong[order])])
-        by_item = np.argsort(items[order], kind="stable")
-        sorted_items = items[order][by_item]
-        earlier = np.empty(len(order))
-        earlier[by_item] = np.arange(len(order)) - np.searchsorted(sorted_items, sorted_items)
-        self._squares = np.concatenate([[1], np.cumsum(2 * earlier + 1)])
+        self._totals = np.concatenate([[0], np.cumsum(weights)])
+        self._errors = np.concatenate([[0], np.cumsum(weights * wrong[order])])
+        # The sum over items of their squared weight: (earlier + w)² grows by (2 earlier + w) w.
+        earlier = _weight_before_in_item(items[order], weights)
+        self._squares = np.concatenate([[1], np.cumsum((2 * earlier + weights) * weights)])
 
     def p_values(self, cuts: Floats, level: float) -> Floats:
         """For each cut, the chance of so few errors above it if their true rate were `level`.
 
         Answers of one item count as copies: counts shrink to Kish's effective sample size.
         """
-        count = np.searchsorted(-self.confidence, -cuts, side="right")
-        shrink = count / self._squares[count]
-        errors, right = self._errors[count] * shrink, (count - self._errors[count]) * shrink
-        return np.where(right > 0, betainc(np.maximum(right, 1e-9), errors + 1, 1 - level), 1.0)
+        taken = self._taken(cuts)
+        shrink = self._totals[taken] / self._squares[taken]
+        errors = self._errors[taken] * shrink
+        right = (self._totals[taken] - self._errors[taken]) * shrink
+        chances = beta.share_below(np.maximum(right, _NEARLY_ZERO), errors + 1, 1 - level)
+        return np.where(right > 0, chances, 1.0)
 
     def labels_needed(self, level: float) -> int | None:
         """Roughly how many labels would show the level, at the same error rate. None if that is too high."""
         count = len(self.confidence)
-        taken = np.searchsorted(-self.confidence, -self.confidence[count // 10 :], side="right")
-        rate = np.maximum(self._errors[taken] / taken, 1e-9)
-        taken, rate = taken[rate < 0.8 * level], rate[rate < 0.8 * level]
-        if not len(taken):
+        taken = self._taken(self.confidence[count // _SMALLEST_PART :])
+        rate = np.maximum(self._errors[taken] / self._totals[taken], _NEARLY_ZERO)
+        hopeful = rate < _HOPEFUL_SHARE_OF_LEVEL * level
+        if not hopeful.any():
             return None
+        taken = taken[hopeful]
+        rate = rate[hopeful]
+        # By Chernoff's bound, the log p-value falls by this much with each independent answer.
         divergence = rate * np.log(rate / level) + (1 - rate) * np.log((1 - rate) / (1 - level))
-        needed = (-math.log(RISK) / divergence * count * self._squares[taken] / taken**2).min()
-        return math.ceil(max(needed, 1.5 * count if count >= needed else 0))
+        labels_an_answer = count * self._squares[taken] / self._totals[taken] ** 2
+        needed = (-math.log(RISK) / divergence * labels_an_answer).min()
+        return math.ceil(needed if needed > count else _LEAST_GROWTH * count)
 
     def effective_sizes(self) -> Floats:
         """The effective size (n,) of each run of most confident answers, made non-decreasing."""
-        counts = np.arange(1, len(self._squares))
-        sizes: Floats = np.maximum.accumulate(counts**2 / self._squares[1:])
+        sizes: Floats = np.maximum.accumulate(self._totals[1:] ** 2 / self._squares[1:])
         return sizes
 
-
-def _fewest(level: float, risk: float) -> int:
-    """The fewest automated answers, all right, that show an error rate under `level`."""
-    return math.ceil(math.log(risk) / math.log1p(-level))
+    def _taken(self, cuts: Floats) -> Ints:
+        """How many answers reach each cut."""
+        return np.searchsorted(-self.confidence, -cuts, side="right")
 
 
 def safe_cut(rankings: list[Ranking], level: float) -> float | None:
@@ -66,21 +84,10 @@ def safe_cut(rankings: list[Ranking], level: float) -> float | None:
 
     The first ranking places the cuts, without a look at its errors.
     """
-    confidence = rankings[0].confidence
-    last = len(confidence) - 1
-    wanted = np.array(_STARTS) * _fewest(level, RISK / len(_STARTS))
-    starts = np.minimum(np.searchsorted(rankings[0].effective_sizes(), wanted), last)
-    steps = np.geomspace(starts[0] + 1, last + 1, 2 + int(math.log((last + 1) / (starts[0] + 1), _STEP)))
-    positions = np.concatenate([starts, steps.round().astype(np.int64) - 1])
-    # Midway to the next lower confidence, since answers that tie in one ranking scatter a little in another.
-    lower = np.append(confidence, 0.8 * confidence[-1])[
-        np.searchsorted(-confidence, -confidence[positions] * (1 - 1e-9))
-    ]
-    placed = (confidence[positions] + lower) / 2
-    cuts = np.unique(placed)[::-1]
-    shares = np.equal.outer(cuts, placed[: len(starts)]).sum(axis=1) * RISK / len(_STARTS)
+    cuts, shares = _cuts_to_test(rankings[0], level)
     p_values = np.max([ranking.p_values(cuts, level) for ranking in rankings], axis=0)
-    found, budget = None, 0.0
+    found = None
+    budget = 0.0
     for cut, share, p_value in zip(cuts.tolist(), shares.tolist(), p_values.tolist(), strict=True):
         budget += share
         if budget and p_value <= budget:
@@ -88,3 +95,39 @@ def safe_cut(rankings: list[Ranking], level: float) -> float | None:
         else:
             budget = 0.0
     return found
+
+
+def _cuts_to_test(ranking: Ranking, level: float) -> tuple[Floats, Floats]:
+    """Cuts from the highest down, and the share of the risk that starts at each."""
+    confidence = ranking.confidence
+    count = len(confidence)
+    start_sizes = np.array(_STARTS) * _fewest(level, RISK / len(_STARTS))
+    starts = np.minimum(np.searchsorted(ranking.effective_sizes(), start_sizes), count - 1)
+    first_size = starts[0] + 1
+    step_count = 2 + int(math.log(count / first_size, _STEP))
+    steps = np.geomspace(first_size, count, step_count).round().astype(np.int64) - 1
+    lowest_taken = confidence[np.concatenate([starts, steps])]
+
+    # Midway to the next lower confidence, since answers that tie in one ranking scatter a little in another.
+    after_tie = np.searchsorted(-confidence, -lowest_taken * (1 - _TIE))
+    next_lower = np.append(confidence, _BELOW_LAST * confidence[-1])[after_tie]
+    placed = (lowest_taken + next_lower) / 2
+    cuts = np.unique(placed)[::-1]
+    starts_here = np.equal.outer(cuts, placed[: len(starts)]).sum(axis=1)
+    return cuts, starts_here * RISK / len(_STARTS)
+
+
+def _fewest(level: float, risk: float) -> int:
+    """The fewest automated answers, all right, that show an error rate under `level`."""
+    return math.ceil(math.log(risk) / math.log1p(-level))
+
+
+def _weight_before_in_item(items: Ints, weights: Floats) -> Floats:
+    """For each answer (n,), the weight of the answers of its item that stand before it."""
+    by_item = np.argsort(items, kind="stable")
+    sorted_items = items[by_item]
+    before = np.cumsum(weights[by_item]) - weights[by_item]
+    item_starts = np.searchsorted(sorted_items, sorted_items)
+    earlier = np.empty(len(items))
+    earlier[by_item] = before - before[item_starts]
+    return earlier

@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from calibrant.store import codecs
 from calibrant.store.database import Database
 from calibrant.store.records import Decision, Label, id_at
 from calibrant.store.tables import decisions, labels, questions
+from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import loads, plain
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Served
 
 PAGE = 500
-_FIRST_PAGE, _PAGE_BYTES = 16, 2 << 20
+_FIRST_PAGE = 16
+_PAGE_BYTES = 2 << 20
+# A random part of the log is drawn by the last four of an id's 32 hexadecimal digits.
+_ENDING_STARTS_AT = 29
 _ENDINGS = 16**4
 _MOST_QUESTIONS_KEPT = 20_000
 _LABEL_COLUMNS = [labels.c[name] for name in Label._fields]
@@ -48,9 +53,19 @@ class Where:
     share: float = 1.0
 
     def span(self, column: sa.ColumnElement[Any]) -> list[sa.ColumnElement[bool]]:
-        lows = [low for low in (self.after, self.since and id_at(self.since)) if isinstance(low, str)]
-        highs = [high for high in (self.before, self.until is not None and id_at(self.until)) if isinstance(high, str)]
-        return [*([column > plain(max(lows))] if lows else []), *([column < plain(min(highs))] if highs else [])]
+        """The bounds in time, on a column of decision ids."""
+        lows = [] if self.after is None else [self.after]
+        if self.since:
+            lows.append(id_at(self.since))
+        highs = [] if self.before is None else [self.before]
+        if self.until is not None:
+            highs.append(id_at(self.until))
+        bounds = []
+        if lows:
+            bounds.append(column > plain(max(lows)))
+        if highs:
+            bounds.append(column < plain(min(highs)))
+        return bounds
 
     def clauses(self, database: Database) -> list[Any]:
         found: list[Any] = self.span(decisions.c.id)
@@ -68,7 +83,7 @@ class Where:
             # Spelt as in the partial index, or SQLite would not use it.
             found += [sa.text("audit"), done < decisions.c.labelable]
         if self.share < 1:
-            found.append(sa.func.substr(decisions.c.id, 29) < f"{round(self.share * _ENDINGS):04x}")
+            found.append(sa.func.substr(decisions.c.id, _ENDING_STARTS_AT) < f"{round(self.share * _ENDINGS):04x}")
         return found
 
 
@@ -76,22 +91,27 @@ EVERYTHING = Where()
 
 
 class Logged(NamedTuple):
-    """A decision with its answers read, each with its question where it has one, and all its labels, oldest first."""
+    """A decision with its answers read, and all its labels, oldest first."""
 
     decision: Decision
-    answers: list[tuple[Served, Question | None]]
+    answers: list[Served]
     labels: list[Label]
+
+    def labelable(self) -> list[tuple[Served, Answer]]:
+        """Those of its answers that have options, each with what the upstream gave."""
+        return [(served, served.answer) for served in self.answers if served.answer]
 
 
 class Reader:
     """Holds no connection between pages, so a long read never blocks a writer."""
 
     def __init__(self, database: Database, *, states: bool = False, with_labels: bool = True) -> None:
-        self._database, self._with_labels = database, with_labels
+        self._database = database
+        self._with_labels = with_labels
         self._columns = [
             sa.null() if name == "state" and not states else decisions.c[name] for name in Decision._fields
         ]
-        self._questions: dict[str | None, Question] = {}
+        self._questions: dict[str, Question] = {}
 
     def page(self, where: Where, limit: int | None, *, newest_first: bool = True) -> list[Logged]:
         order = decisions.c.id.desc() if newest_first else decisions.c.id
@@ -100,44 +120,45 @@ class Reader:
             # Without a limit they are sorted here, lest the order tempt a planner away from the filter's index.
             found = connection.execute(query.order_by(order).limit(limit) if limit else query).all()
             rows = sorted(map(Decision._make, found), key=attrgetter("id"), reverse=newest_first)
-            served = [row.served() for row in rows]
-            self._load_questions(connection, {answer.question for answers in served for answer in answers})
+            stored = [codecs.StoredAnswers(row.answers) for row in rows]
+            self._load_questions(connection, {key for answers in stored for key in answers.question_keys()})
             given = labels_of(self._database, connection, [row.id for row in rows]) if self._with_labels else {}
-        known = self._questions.get
         return [
-            Logged(row, [(answer, known(answer.question)) for answer in answers], given.get(row.id, []))
-            for row, answers in zip(rows, served, strict=True)
+            Logged(row, answers.decode(self._questions), given.get(row.id, []))
+            for row, answers in zip(rows, stored, strict=True)
         ]
 
     def scan(self, where: Where, *, newest_first: bool = False) -> Iterator[Logged]:
         limit = _FIRST_PAGE
         while page := self.page(where, limit, newest_first=newest_first):
             yield from page
-            last, limit = page[-1].decision.id, _next_limit(page)
+            last = page[-1].decision.id
+            limit = _next_limit(page)
             where = replace(where, before=last) if newest_first else replace(where, after=last)
 
     def scan_labelled(self, where: Where) -> Iterator[Logged]:
         """Only decisions with labels, oldest first."""
-        column, limit = labels.c.decision_id, _FIRST_PAGE
+        column = labels.c.decision_id
+        limit = _FIRST_PAGE
         while True:
+            next_labelled = sa.select(column).where(*where.span(column)).order_by(column).limit(limit)
             with self._database.connect() as connection:
-                ids = connection.scalars(
-                    sa.select(column).where(*where.span(column)).order_by(column).limit(limit)
-                ).all()
+                ids = connection.scalars(next_labelled).all()
             if not ids:
                 return
             unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
-            yield from (page := self.page(unbounded, None, newest_first=False))
-            where, limit = replace(where, after=ids[-1]), _next_limit(page)
+            page = self.page(unbounded, None, newest_first=False)
+            yield from page
+            where = replace(where, after=ids[-1])
+            limit = _next_limit(page)
 
-    def _load_questions(self, connection: sa.Connection, keys: set[str | None]) -> None:
+    def _load_questions(self, connection: sa.Connection, keys: set[str]) -> None:
         if len(self._questions) > _MOST_QUESTIONS_KEPT:
             self._questions.clear()
-        wanted = [key for key in keys if key and key not in self._questions]
+        wanted = list(keys - self._questions.keys())
         for start in range(0, len(wanted), PAGE):
-            for row in connection.execute(
-                sa.select(questions).where(questions.c.key.in_(wanted[start : start + PAGE]))
-            ):
+            query = sa.select(questions).where(questions.c.key.in_(wanted[start : start + PAGE]))
+            for row in connection.execute(query):
                 options = tuple(loads(row.options.encode()))
                 self._questions[row.key] = Question(row.key, row.type, options, row.levels, row.wording)
 
@@ -151,7 +172,10 @@ def _next_limit(page: list[Logged]) -> int:
 def thinned(database: Database, where: Where, about: int) -> Where:
     """A random part of the decisions, drawn by the random end of their ids."""
     total = count(database, where)
-    return where if total <= about else replace(where, share=math.ceil(about / total * _ENDINGS) / _ENDINGS)
+    if total <= about:
+        return where
+    endings_kept = math.ceil(about / total * _ENDINGS)
+    return replace(where, share=endings_kept / _ENDINGS)
 
 
 def labels_of(database: Database, connection: sa.Connection, ids: list[str]) -> dict[str, list[Label]]:

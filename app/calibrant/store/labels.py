@@ -2,42 +2,19 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import sqlalchemy as sa
 
 from calibrant.store.database import Database
-from calibrant.store.decisions import EVERYTHING, PAGE, Logged, Reader, Where, labels_of
+from calibrant.store.decisions import PAGE, Logged, Reader, Where, labels_of
 from calibrant.store.records import Label
 from calibrant.store.tables import labels
-from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import loads, plain
-from calibrant.wire.labelled import LabelledAnswer, Truth, majority
-from calibrant.wire.language import normal_tag
+from calibrant.wire.labelled import LabelledAnswer, Truth, Vote, majority
 
-Sampling: TypeAlias = Literal["random", "other", "all"]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which labelled answers: `question` is a name, and with a `source` only its labels count."""
-
-    where: Where = EVERYTHING
-    question: str | None = None
-    source: str | None = None
-
-    def among(self, answers: Iterable[LabelledAnswer]) -> Iterator[LabelledAnswer]:
-        """The same choice among answers that did not come from the log."""
-        language = self.where.language and normal_tag(self.where.language)
-        for each in answers:
-            if self.question in (None, each.name) and self.where.model in (None, each.model):
-                if self.where.language and language != each.language:
-                    continue
-                if self.source is None:
-                    yield each
-                elif (gold := (each.truth.sources or {}).get(self.source)) is not None:
-                    yield each._replace(truth=each.truth._replace(gold=gold, dist=None, sources=None))
+_FEW_LABELS = 500
+# Without a pause, this process would take the next turn before a waiting writer wakes.
+_PAUSE_SECONDS = 0.001
 
 
 def store_labels(database: Database, given: list[Label], *, demote: bool, dry_run: bool) -> int:
@@ -47,29 +24,35 @@ def store_labels(database: Database, given: list[Label], *, demote: bool, dry_ru
         part = given[start : start + PAGE]
         with database.connect() if dry_run else database.transaction("labels") as connection:
             stored = labels_of(database, connection, [label.decision_id for label in part])
-            current = {label[:3]: label for each in stored.values() for label in each}
-            new = []
-            replaced: dict[tuple[str, str], list[str]] = {}
-            for label in part:
-                if old := current.get(label[:3]):
-                    # A correction does not take its answer out of the random sample.
-                    label = label._replace(random=label.random or (old.random and not demote))
-                    if label._replace(created_at=old.created_at) == old:
-                        continue
-                    replaced.setdefault((label.question, label.source), []).append(label.decision_id)
-                new.append(label)
+            current = {label.key: label for of_decision in stored.values() for label in of_decision}
+            new = list(_news(part, current, demote=demote))
             changed += len(new)
             if not dry_run:
-                for (question, source), ids in replaced.items():
-                    same = (
-                        labels.c.question == question,
-                        labels.c.source == source,
-                        database.among(labels.c.decision_id, ids),
-                    )
-                    connection.execute(sa.update(labels).where(*same).values(superseded=True))
+                _supersede(database, connection, [label for label in new if label.key in current])
                 database.append(connection, labels.name, new)
-        time.sleep(0.001)  # Or this process would take the next turn before a waiting writer wakes.
+        time.sleep(_PAUSE_SECONDS)
     return changed
+
+
+def _news(given: list[Label], current: dict[tuple[str, str, str], Label], *, demote: bool) -> Iterator[Label]:
+    for label in given:
+        old = current.get(label.key)
+        if old and old.random and not demote:
+            # A correction does not take its answer out of the random sample.
+            label = label._replace(random=True)
+        if not old or label._replace(created_at=old.created_at) != old:
+            yield label
+
+
+def _supersede(database: Database, connection: sa.Connection, corrections: list[Label]) -> None:
+    decisions: dict[tuple[str, str], list[str]] = {}
+    for label in corrections:
+        decisions.setdefault((label.question, label.source), []).append(label.decision_id)
+    for (question, source), ids in decisions.items():
+        earlier = sa.update(labels).where(
+            labels.c.question == question, labels.c.source == source, database.among(labels.c.decision_id, ids)
+        )
+        connection.execute(earlier.values(superseded=True))
 
 
 def version(database: Database) -> tuple[int, int]:
@@ -83,7 +66,7 @@ def version(database: Database) -> tuple[int, int]:
 def are_many(database: Database) -> bool:
     """Whether reading them all is too much work to do beside decisions."""
     first, last = version(database)
-    return last - first > 500
+    return last - first > _FEW_LABELS
 
 
 def has_skewed_labels(database: Database, sources: Iterable[str]) -> bool:
@@ -114,52 +97,59 @@ def decision_from_end(database: Database, skipping: int) -> str | None:
     return found
 
 
-def truths(given: Iterable[Label], source: str | None = None) -> dict[str, Truth]:
+def truths(given: Iterable[Label]) -> dict[str, Truth]:
     """By question name, what the current labels of one decision say together."""
     by_question: dict[str, list[Label]] = {}
     for label in given:
         if not label.superseded:
             by_question.setdefault(label.question, []).append(label)
-    found = {}
-    for question, current in by_question.items():
-        random = any(label.random for label in current)
-        if votes := [label for label in current if source is None or source.casefold() == label.source]:
-            dists = [loads(label.dist.encode()) for label in votes if label.dist]
-            losses = [label.loss for label in votes if label.loss is not None]
-            found[question] = Truth(
-                votes[0].option if len(votes) == 1 else majority(label.option for label in votes),
-                [sum(shares) / len(dists) for shares in zip(*dists, strict=True)] if dists else None,
-                losses[-1] if losses else None,
-                {label.source: label.option for label in votes},
-                random,
-            )
-    return found
+    return {question: _truth(current) for question, current in by_question.items()}
 
 
-def as_labelled(logged: Logged, truth_by_name: dict[str, Truth]) -> Iterator[LabelledAnswer]:
+def _truth(current: list[Label]) -> Truth:
+    """The majority's option, the mean of the shares, and the latest loss."""
+    votes = {
+        label.source: Vote(label.option, loads(label.dist.encode()) if label.dist else None, label.loss)
+        for label in current
+    }
+    if len(current) == 1:
+        (vote,) = votes.values()
+        return Truth(vote.option, vote.dist, vote.loss, votes, bool(current[0].random))
+    dists = [vote.dist for vote in votes.values() if vote.dist]
+    losses = [vote.loss for vote in votes.values() if vote.loss is not None]
+    return Truth(
+        gold=majority(vote.option for vote in votes.values()),
+        dist=[sum(shares) / len(dists) for shares in zip(*dists, strict=True)] if dists else None,
+        loss=losses[-1] if losses else None,
+        votes=votes,
+        random=any(label.random for label in current),
+    )
+
+
+def labelled_answers(database: Database, where: Where, *, states: bool = False) -> Iterator[LabelledAnswer]:
+    """Oldest first, whether they count or not."""
+    for logged in Reader(database, states=states).scan_labelled(where):
+        yield from _labelled(logged)
+
+
+def _labelled(logged: Logged) -> Iterator[LabelledAnswer]:
     decision = logged.decision
     state = loads(decision.state.encode()) if decision.state else None
-    for served, question in logged.answers:
-        if question and (truth := truth_by_name.get(name := plain(served.name))):
+    truth_by_name = truths(logged.labels)
+    for served, answer in logged.labelable():
+        name = plain(served.name)
+        if name in truth_by_name:
             yield LabelledAnswer(
-                decision.id,
-                decision.item,
-                name,
-                decision.model,
-                decision.language,
-                Answer(question, served.raw, served.raw_top),
-                truth,
-                decision.state_length,
-                state,
-                served.activations,
-                served,
-                decision.calibration_id,
+                decision=decision.id,
+                item=decision.item,
+                name=name,
+                traffic=decision.traffic(answer.question),
+                raw=answer.raw,
+                top=answer.top,
+                truth=truth_by_name[name],
+                state_length=decision.state_length,
+                state=state,
+                layers=served.layers,
+                served=served,
+                calibration=decision.calibration_id,
             )
-
-
-def labelled_answers(database: Database, selection: Selection, *, states: bool = False) -> Iterator[LabelledAnswer]:
-    """Oldest first, random or not."""
-    for logged in Reader(database, states=states).scan_labelled(selection.where):
-        for answer in as_labelled(logged, truths(logged.labels, selection.source)):
-            if selection.question in (None, answer.name):
-                yield answer

@@ -61,7 +61,8 @@ class DecisionLog:
             log.info("the database takes decisions again")
         retry_refused = time.monotonic() - self._refused_tried_at > _RETRY_REFUSED_SECONDS
         if self._spool.has_work(retry_refused=retry_refused):
-            await asyncio.to_thread(self._spool.replay, self._replay, retry_refused=retry_refused)
+            unreadable = await asyncio.to_thread(self._spool.replay, self._replay, retry_refused=retry_refused)
+            self._metrics.logged("refused").inc(unreadable)
         if retry_refused:
             self._refused_tried_at = time.monotonic()
 

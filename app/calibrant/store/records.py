@@ -1,16 +1,18 @@
 """Rows of the log as typed records."""
 
 import random
-import time
 from typing import NamedTuple
 
-from calibrant.wire.jsontext import loads
 from calibrant.wire.questions import Question
-from calibrant.wire.served import Served
+from calibrant.wire.traffic import TrafficKey
+
+# An id is its time in microseconds and then random bits, both in hexadecimal.
+_TIME_DIGITS = 14
+_RANDOM_DIGITS = 18
 
 
 class Decision(NamedTuple):
-    """A row of `decisions`. `answers` is the JSON of its Served records, of which `labelable` have options."""
+    """A row of `decisions`. `answers` is written by `codecs`; `labelable` counts those of them that have options."""
 
     id: str
     created_at: float
@@ -29,8 +31,8 @@ class Decision(NamedTuple):
         """Decisions about one ticket stay on one side of every split."""
         return self.reference or self.id
 
-    def served(self) -> list[Served]:
-        return [Served(*answer) for answer in loads(self.answers.encode())]
+    def traffic(self, question: Question) -> TrafficKey:
+        return TrafficKey(self.model, question, self.language)
 
 
 class Entry(NamedTuple):
@@ -53,10 +55,16 @@ class Label(NamedTuple):
     created_at: float
     superseded: bool = False
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """A later label with the same key corrects this one."""
+        return self.decision_id, self.question, self.source
+
 
 def id_at(moment: float) -> str:
     """What every id made after `moment` sorts above."""
-    return f"{min(max(int(moment * 1e6), 0), 16**14 - 1):014x}"
+    microseconds = min(max(int(moment * 1e6), 0), 16**_TIME_DIGITS - 1)
+    return microseconds.to_bytes(_TIME_DIGITS // 2).hex()
 
 
 def just_after(decision: str) -> str:
@@ -64,6 +72,5 @@ def just_after(decision: str) -> str:
     return f"{decision}0"
 
 
-def new_id() -> tuple[str, float]:
-    now = time.time()
-    return id_at(now) + f"{random.getrandbits(72):018x}", now
+def new_id(moment: float) -> str:
+    return id_at(moment) + random.randbytes(_RANDOM_DIGITS // 2).hex()

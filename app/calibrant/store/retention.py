@@ -15,6 +15,8 @@ from calibrant.store.tables import watches as watch_table
 from calibrant.store.writer import RENEW_SECONDS, Writer
 
 _BATCH = 1000
+# Lets a waiting writer take its turn.
+_PAUSE_SECONDS = 0.002
 
 
 class Removed(NamedTuple):
@@ -28,16 +30,20 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
     awaiting = decisions.c.audit & (reviewed_answers() < decisions.c.labelable)
     spared = sa.or_(sa.false() if labelled else has_label, sa.false() if audit else awaiting)
     before = min(before, time.time())
-    cursor, removed, seen = "", 0, 0
+    cursor = ""
+    removed = 0
+    seen = 0
     while True:
         old = sa.select(decisions.c.id).where(decisions.c.id > cursor, decisions.c.id < id_at(before))
         with database.connect() as connection:
             ids = connection.scalars(old.order_by(decisions.c.id).limit(_BATCH)).all()
         if not ids:
             break
-        removed += _delete(database, sa.and_(decisions.c.id >= ids[0], decisions.c.id <= ids[-1], ~spared), dry_run)
-        cursor, seen = ids[-1], seen + len(ids)
-        time.sleep(0.002)
+        in_batch = (decisions.c.id >= ids[0]) & (decisions.c.id <= ids[-1])
+        removed += _delete(database, in_batch & ~spared, dry_run)
+        cursor = ids[-1]
+        seen += len(ids)
+        time.sleep(_PAUSE_SECONDS)
     if not dry_run:
         _forget_questions(database, before)
     return Removed(removed, seen - removed)
@@ -47,12 +53,7 @@ def erase(database: Database, spool: Spool, reference: str, *, dry_run: bool) ->
     """Delete every decision with a reference, and their labels. The spool is emptied first, lest it bring one back."""
     if not dry_run:
         writer = Writer(database)
-        spool.replay(
-            lambda entries: writer.store(
-                writer.missing([each for each in entries if each.decision.reference != reference])
-            ),
-            retry_refused=True,
-        )
+        spool.replay(lambda entries: writer.store(writer.missing(entries)), retry_refused=True, erasing=reference)
     removed = _delete(database, decisions.c.reference == reference, dry_run)
     if database.is_sqlite and not dry_run:
         # The write-ahead log still holds the erased pages.
@@ -64,7 +65,9 @@ def erase(database: Database, spool: Spool, reference: str, *, dry_run: bool) ->
 def _delete(database: Database, doomed: sa.ColumnElement[bool], dry_run: bool) -> int:
     with database.connect() if dry_run else database.transaction("labels") as connection:
         ids = connection.scalars(sa.select(decisions.c.id).where(doomed)).all()
-        for start in range(0, 0 if dry_run else len(ids), _BATCH):
+        if dry_run:
+            return len(ids)
+        for start in range(0, len(ids), _BATCH):
             part = ids[start : start + _BATCH]
             connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
             if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
@@ -80,7 +83,7 @@ def _forget_questions(database: Database, before: float) -> None:
     if not unused:
         return
     for logged in Reader(database, with_labels=False).scan(Where(until=before)):
-        unused.difference_update(served.question for served, _ in logged.answers)
+        unused.difference_update(answer.question.key for _, answer in logged.labelable())
     keys = sorted(unused)
     for start in range(0, len(keys), _BATCH):
         with database.transaction("questions") as connection:

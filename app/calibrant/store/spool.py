@@ -1,83 +1,116 @@
 """Decisions that the database could not take, kept on disk until it can.
 
-A segment is a file of JSON lines, each [decision, questions]. Its writer holds a lock on it, so a segment without a
-lock is finished or orphaned, and any worker may replay it.
+A segment is a file with a line for each decision. Its writer holds a lock on it, so a segment without a lock is
+finished or orphaned, and any worker may replay it. A whole line is deleted only once the database has it.
 """
 
 import fcntl
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BufferedReader, FileIO
-from operator import attrgetter
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 
 from calibrant.settings import Storage
-from calibrant.store.records import Decision, Entry, new_id
+from calibrant.store import codecs
+from calibrant.store.records import Entry, new_id
 from calibrant.telemetry import log
-from calibrant.wire.jsontext import dumps, loads
-from calibrant.wire.questions import Question
 
-_WAITING, _REFUSED = ".v1.jsonl", ".v1.refused"
+# Given entries, it commits them and returns those that the database refused.
+Store = Callable[[list[Entry]], list[Entry]]
+
+_WAITING = f".v{codecs.SPOOL_VERSION}.jsonl"
+_REFUSED = f".v{codecs.SPOOL_VERSION}.refused"
 _SEGMENT_BYTES = 8 << 20
 _BATCH = 500
-_QUESTION_FIELDS = attrgetter("key", "type", "options", "ordered", "wording")
 
 
 class Spool:
     def __init__(self, storage: Storage) -> None:
-        self._folder, self._limit = storage.data_dir / "spool", storage.max_spool_bytes
+        self._folder = storage.data_dir / "spool"
+        self._limit = storage.max_spool_bytes
         self._segment: FileIO | None = None
         self._lock = Lock()
 
     def size(self) -> int:
         total = 0
-        for path in self._segments(_WAITING, _REFUSED):
+        for path in self._segments(with_refused=True):
             with suppress(FileNotFoundError):
                 total += path.stat().st_size
         return total
 
     def append(self, entries: list[Entry]) -> bool:
         """Whether the entries are safely on disk."""
-        lines = b"".join(map(_line, entries))
+        lines = b"".join(map(codecs.encode_entry, entries))
         with self._lock:
             try:
                 if self.size() + len(lines) > self._limit:
                     return False
-                segment = self._segment = self._segment or self._create(_WAITING)
-                _write(segment, lines)
+                if self._segment is None:
+                    self._segment = self._create(_WAITING)
+                _write(self._segment, lines)
             except OSError:
                 self._finish()
                 return False
-            if segment.tell() > _SEGMENT_BYTES:
+            if self._segment.tell() > _SEGMENT_BYTES:
                 self._finish()
             return True
 
     def has_work(self, *, retry_refused: bool) -> bool:
-        return bool(self._segments(_WAITING, *[_REFUSED] * retry_refused))
+        return bool(self._segments(with_refused=retry_refused))
 
-    def replay(self, store: Callable[[list[Entry]], list[Entry]], *, retry_refused: bool) -> None:
-        """Hand every free segment to `store`, which returns what the database refused. That is set aside."""
+    def replay(self, store: Store, *, retry_refused: bool, erasing: str | None = None) -> int:
+        """Hand every free segment to `store`. What it refuses, and what cannot be read, is set aside as it stands.
+
+        Decisions with the reference that is being erased are dropped. Returns how many lines could not be read.
+        """
         with self._lock:
             self._finish()
-        for path in self._segments(_WAITING, *[_REFUSED] * retry_refused):
+        unreadable = 0
+        for path in self._segments(with_refused=retry_refused):
             with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if not os.fstat(file.fileno()).st_nlink:
-                    continue
-                if refused := [entry for batch in _batches(file) for entry in store(batch)]:
-                    with self._create(_REFUSED) as aside:
-                        _write(aside, b"".join(map(_line, refused)))
-                path.unlink()
+                was_replayed_meanwhile = not os.fstat(file.fileno()).st_nlink
+                if not was_replayed_meanwhile:
+                    unreadable += self._replay_segment(file, store, erasing)
+                    path.unlink()
+        return unreadable
 
-    def _segments(self, *endings: str) -> list[Path]:
+    def _replay_segment(self, file: BufferedReader, store: Store, erasing: str | None) -> int:
+        unreadable = []
+        refused = []
+        lines = _whole_lines(file)
+        while batch := list(islice(lines, _BATCH)):
+            entries = []
+            line_by_id = {}
+            for line in batch:
+                entry = codecs.decode_entry(line)
+                if entry is None:
+                    if erasing is None or not codecs.mentions(line, erasing):
+                        unreadable.append(line)
+                elif erasing is None or entry.decision.reference != erasing:
+                    entries.append(entry)
+                    line_by_id[entry.decision.id] = line
+            if entries:
+                refused += [line_by_id[entry.decision.id] for entry in store(entries)]
+        if unreadable or refused:
+            with self._create(_REFUSED) as aside:
+                _write(aside, b"".join(refused + unreadable))
+        if unreadable:
+            log.error("%d spooled decisions cannot be read, and are kept in %s", len(unreadable), self._folder)
+        return len(unreadable)
+
+    def _segments(self, *, with_refused: bool) -> list[Path]:
+        endings = (_WAITING, _REFUSED) if with_refused else (_WAITING,)
         return sorted(path for ending in endings for path in self._folder.glob(f"*{ending}"))
 
     def _create(self, ending: str) -> FileIO:
         """A new segment, locked before any other worker can see it."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        hidden = self._folder / f"{new_id()[0]}.new"
+        hidden = self._folder / f"{new_id(time.time())}.new"
         file = FileIO(hidden, "xb")
         fcntl.flock(file, fcntl.LOCK_EX)
         hidden.rename(hidden.with_suffix(ending))
@@ -108,22 +141,13 @@ def _write(file: FileIO, lines: bytes) -> None:
         raise
 
 
-def _line(entry: Entry) -> bytes:
-    return dumps([tuple(entry.decision), [_QUESTION_FIELDS(question) for question in entry.questions]]) + b"\n"
-
-
-def _batches(file: BufferedReader) -> Iterator[list[Entry]]:
-    batch = []
+def _whole_lines(file: BufferedReader) -> Iterator[bytes]:
     for line in file:
-        try:
-            decision, questions = loads(line)
-            asked = [Question(key, kind, tuple(options), *rest) for key, kind, options, *rest in questions]
-            batch.append(Entry(Decision(*decision), asked))
-        except (ValueError, TypeError):
+        if line.endswith(b"\n"):
+            if not line.isspace():
+                yield line
+        elif codecs.is_whole(line):
+            yield line + b"\n"
+        else:
             # Only a write that was cut short leaves such a line, and no caller was given its id.
             log.warning("skipped an unfinished line in %s", file.name)
-        if len(batch) == _BATCH:
-            yield batch
-            batch = []
-    if batch:
-        yield batch

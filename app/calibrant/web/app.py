@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from calibrant.errors import CalibrantError, Invalid, NotFound, Problem
 from calibrant.runtime import Runtime
-from calibrant.settings import Settings
+from calibrant.settings import Settings, load
 from calibrant.web import calibrations, decisions, feedback, health
 from calibrant.web.auth import Guard
 from calibrant.web.body import InFlight
@@ -23,11 +23,21 @@ from calibrant.web.dashboard import pages, review, session
 from calibrant.web.errors import reply_for
 from calibrant.web.front import Front
 from calibrant.web.openapi import describe
+from calibrant.web.startup import prepare
 
 
-def create_app(settings: Settings) -> ASGIApp:
+def create_app(settings: Settings | None = None) -> ASGIApp:
+    """The whole service, for any ASGI server. Without `settings`, they come from the environment."""
+    settings = settings or load(Settings)
+    prepare(settings)
+    return create_worker(settings)
+
+
+def create_worker(settings: Settings) -> ASGIApp:
+    """As `create_app`, once what workers share has been prepared."""
+    parts = Parts(Runtime(settings), Guard(settings), InFlight(settings), Background())
     api = create_api()
-    parts = api.state.parts = Parts(Runtime(settings), Guard(settings), InFlight(settings), Background())
+    api.state.parts = parts
     return Front(parts.runtime, parts.guard, parts.in_flight, api)
 
 
@@ -57,12 +67,15 @@ def create_api() -> FastAPI:
 
 
 async def _handle(request: Request, raised: Exception) -> Response:
-    error, extra = raised, {}
+    error = raised
+    extra = {}
     if isinstance(raised, RequestValidationError):
         error = Invalid([Problem(each["loc"], each["msg"].removeprefix("Value error, ")) for each in raised.errors()])
     elif isinstance(raised, HTTPException):
-        error = (NotFound if raised.status_code == 404 else CalibrantError)(f"{raised.detail}; /docs lists the routes")
-        error.status, extra = raised.status_code, dict(raised.headers or {})
+        error_class = NotFound if raised.status_code == 404 else CalibrantError
+        error = error_class(f"{raised.detail}; /docs lists the routes")
+        error.status = raised.status_code
+        extra = dict(raised.headers or {})
     assert isinstance(error, CalibrantError)
     if request.scope["path"].startswith("/ui"):
         return session.error_page(request, error)

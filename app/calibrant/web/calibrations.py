@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 from calibrant import offload
 from calibrant.calibration.file import CalibrationFile
 from calibrant.errors import Invalid, NotFound, Problem
-from calibrant.feedback.jobs import JobState, Recalibration, enqueue
+from calibrant.feedback.job_records import JobState, Recalibration
+from calibrant.feedback.jobs import enqueue
 from calibrant.runtime import Runtime
 from calibrant.store import calibrations, jobs
 from calibrant.web.context import Body, Number, Service, Upload
@@ -69,7 +70,8 @@ def list_calibrations(service: Service) -> History:
 @router.get("/calibrations/active", response_model=CalibrationFile)
 def get_active_calibration(service: Service) -> Response:
     """The active file as it was uploaded."""
-    if (active := calibrations.active(service.database).calibration_id) is None:
+    active = calibrations.active(service.database).calibration_id
+    if active is None:
         raise NotFound("no calibration is active; upload one, or label decisions and recalibrate")
     return _file(service, active)
 

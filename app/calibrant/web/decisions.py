@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from calibrant.deciding.systemone import served_body
 from calibrant.errors import NotFound
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where, id_from_end
@@ -87,9 +88,9 @@ def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = Fa
         floor = id_from_end(database, Where(where.since, where.until, before=query.cursor), _MOST_SEARCHED)
     found = Reader(database, states=True).page(replace(where, after=floor), query.limit + 1)
     views = list(map(view, found[: query.limit]))
-    return DecisionPage(
-        decisions=views, next_cursor=views[-1].id if len(found) > query.limit else floor and just_after(floor)
-    )
+    if len(found) > query.limit:
+        return DecisionPage(decisions=views, next_cursor=views[-1].id)
+    return DecisionPage(decisions=views, next_cursor=just_after(floor) if floor else None)
 
 
 def one(database: Database, decision: str) -> DecisionView:
@@ -100,7 +101,7 @@ def one(database: Database, decision: str) -> DecisionView:
 
 def view(logged: Logged) -> DecisionView:
     decision = logged.decision
-    questions = {plain(served.name): question for served, question in logged.answers if question}
+    questions = {plain(served.name): answer.question for served, answer in logged.labelable()}
     return DecisionView.model_construct(
         id=decision.id,
         created_at=written(decision.created_at),
@@ -110,24 +111,20 @@ def view(logged: Logged) -> DecisionView:
         reference=decision.reference,
         audit=bool(decision.audit),
         state=loads(decision.state.encode()) if decision.state else None,
-        answers={plain(served.name): _answer(served, question) for served, question in logged.answers},
+        answers={plain(served.name): _answer(served) for served in logged.answers},
         labels=[_label(label, questions[label.question]) for label in logged.labels if label.question in questions],
     )
 
 
-def _answer(served: Served, question: Question | None) -> AnswerView:
-    raw = body = served.verbatim
-    if question:
-        raw = as_body(question, served.raw, served.raw_top)
-        body = as_body(question, served.probabilities or served.raw, served.top)
-        if served.members:
-            body |= {"set": [question.options[at] for at in served.members], "coverage": served.coverage}
-        if served.automate is not None:
-            body |= {"automate": served.automate, "max_error": served.max_error}
-        if served.trust:
-            body |= {"expected_error": served.expected_error, "trust": served.trust}
-    asked = question.asked if question else None
-    return AnswerView.model_construct(question=asked, raw=raw, served=body, group=served.group, note=served.note)
+def _answer(served: Served) -> AnswerView:
+    answer = served.answer
+    return AnswerView.model_construct(
+        question=answer.question.asked if answer else None,
+        raw=as_body(answer.question, answer.raw, answer.top) if answer else served.verbatim,
+        served=served_body(served),
+        group=served.group,
+        note=served.note,
+    )
 
 
 def _label(label: Label, question: Question) -> LabelView:

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Query
 from calibrant import offload
 from calibrant.feedback.labels import Declared, Receipt, upload
 from calibrant.reports.figures import Report
-from calibrant.reports.report import report_on_log
 from calibrant.store import labels
 from calibrant.web.context import Service, Upload
 from calibrant.web.openapi import LABELS_BODY
 from calibrant.web.queries import ReportQuery
 
-labels_router, report_router = APIRouter(tags=["labels"]), APIRouter(tags=["log"])
+labels_router = APIRouter(tags=["labels"])
+report_router = APIRouter(tags=["log"])
 
 _SMALL_UPLOAD = 64 << 10
 _SAMPLING = "`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever was said"
@@ -35,5 +35,4 @@ def upload_labels(
 @report_router.get("/report")
 def get_report(service: Service, query: Annotated[ReportQuery, Query()]) -> Report:
     """What `calibrant report --json` prints for the log."""
-    work = partial(report_on_log, service.database, query.selection, query.options)
-    return offload.run(work, apart=labels.are_many(service.database))
+    return offload.run(query.work(service.database), apart=labels.are_many(service.database))

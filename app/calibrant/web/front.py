@@ -7,13 +7,13 @@ from time import perf_counter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from calibrant.errors import CalibrantError
+from calibrant.proxy.request import read_request
 from calibrant.runtime import Runtime
 from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
 from calibrant.upstream.connection import Reply
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, HungUp, InFlight
 from calibrant.web.errors import reply_for
-from calibrant.wire.request import read_request
 
 _ROUTES = {("POST", DECISIONS_PATH): "systemone", ("GET", MODELS_PATH): "models"}
 # Watching for a hang-up costs a task, so only calls that last this long get one.
@@ -22,9 +22,15 @@ _WATCH_AFTER_SECONDS = 0.05
 
 class Front:
     def __init__(self, runtime: Runtime, guard: Guard, in_flight: InFlight, rest: ASGIApp) -> None:
-        self._runtime, self._guard, self._in_flight, self._rest = runtime, guard, in_flight, rest
+        self._runtime = runtime
+        self._guard = guard
+        self._in_flight = in_flight
+        self._rest = rest
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            # A host that sends no lifespan events must still follow activations and replay the spool.
+            self._runtime.start()
         route = _ROUTES.get((scope.get("method", ""), scope.get("path", "")))
         if route is None:
             await self._rest(scope, receive, send)
@@ -41,13 +47,15 @@ class Front:
         await send({"type": "http.response.body", "body": body})
 
     async def _proxy(self, scope: Scope, receive: Receive, admission: Admission) -> Reply:
-        runtime, target = self._runtime, scope["path"]
+        runtime = self._runtime
+        target = scope["path"]
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         self._guard.check_caller(headers)
         if query := scope["query_string"]:
             target += "?" + query.decode("latin-1")
         if scope["method"] == "GET":
-            return await _unless_hung_up(runtime.proxy.forward("GET", target, headers, b"", admission.hold), receive)
+            call = runtime.forwarder.forward("GET", target, headers, b"", admission.hold)
+            return await _unless_hung_up(call, receive)
         body = await admission.read(receive, headers, "max_request_bytes")
         start = perf_counter()
         request = read_request(body, headers, runtime.settings)
@@ -55,18 +63,18 @@ class Front:
         if not request.multipart:
             headers["content-type"] = "application/json"
         sent = perf_counter()
-        reply = await _unless_hung_up(
-            runtime.proxy.forward("POST", target, headers, request.body, admission.hold), receive
-        )
+        call = runtime.forwarder.forward("POST", target, headers, request.body, admission.hold)
+        reply = await _unless_hung_up(call, receive)
         if reply.status == 200:
             answered = perf_counter()
-            reply = await runtime.proxy.answer(request, reply)
+            reply = await runtime.finisher.finish(request, reply)
             runtime.metrics.overhead.observe(sent - start + perf_counter() - answered)
         return reply
 
 
 async def _unless_hung_up(call: Awaitable[Reply], receive: Receive) -> Reply:
-    loop, caller = asyncio.get_running_loop(), asyncio.current_task()
+    loop = asyncio.get_running_loop()
+    caller = asyncio.current_task()
     assert caller
     watchers: list[asyncio.Task[None]] = []
 

@@ -31,7 +31,9 @@ async def healthz() -> Health:
 @router.get("/readyz", responses={503: {"model": Error, "description": "Draining before a stop"}})
 async def readyz(request: Request, worker: Worker) -> Readiness:
     """Ready to serve decisions, which it is even while the database is down. 503 once it is draining."""
-    if request.state.server.lame_duck:
+    # Only uvicorn says whether it is draining.
+    server = getattr(request.state, "server", None)
+    if server and server.lame_duck:
         raise Unavailable("this replica is stopping; send decisions to another")
     runtime = worker.runtime
     active = runtime.active.now.activation.calibration_id

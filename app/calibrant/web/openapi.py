@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from calibrant.calibration.file import CalibrationFile
-from calibrant.feedback.jobs import Recalibration
+from calibrant.feedback.job_records import Recalibration
+from calibrant.promises.kinds import KINDS
 from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
 from calibrant.web.schemas import DecisionRequest, DecisionResponse, Error, Labels, Problems
 from calibrant.wire.jsontext import Json
@@ -54,18 +55,25 @@ _RESPONSE = {
     "model": "jev-1.13.0",
     "answers": {
         "team": {
-            **{"type": "choice", "choice": "billing", "confidence": 0.86},
-            **{"probabilities": {"billing": 0.93, "sales": 0.07}, "set": ["billing"], "coverage": 0.9},
+            "type": "choice",
+            "choice": "billing",
+            "confidence": 0.86,
+            "probabilities": {"billing": 0.93, "sales": 0.07},
+            "set": ["billing"],
+            "coverage": 0.9,
         }
     },
     "x_calibrant": {
-        **{"decision_id": "06655f2a81c3d09a41c07be2d5f3108c", "calibration": 3, "language": "en", "audit": False},
+        "decision_id": "06655f2a81c3d09a41c07be2d5f3108c",
+        "calibration": 3,
+        "language": "en",
+        "audit": False,
         "answers": {"team": {"group": "team:en", "scope": "question_language"}},
     },
 }
+_LEVEL = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _HEADERS: dict[str, Json] = {
-    "Coverage": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
-    "Max-Error": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+    **{name.title().replace("_", "-"): _LEVEL for name in KINDS},
     "Trust": {"type": "boolean"},
     "Reference": {"type": "string", "maxLength": 256},
     "Language": {"type": "string"},

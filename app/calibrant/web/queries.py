@@ -1,13 +1,19 @@
 """Query parameters that the API and the dashboard share."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from calibrant.evidence.counting import Sampling
+from calibrant.evidence.selection import Selection
+from calibrant.feedback.measuring import report_on_log
 from calibrant.reports.certainty import BAND
-from calibrant.reports.report import Options
+from calibrant.reports.figures import Report
+from calibrant.reports.report import ReportOptions
+from calibrant.store.database import Database
 from calibrant.store.decisions import Where
-from calibrant.store.labels import Sampling, Selection
 from calibrant.wire.moments import read_moment
 
 
@@ -55,10 +61,8 @@ class ReportQuery(Filters, frozen=True):
     band: float = Field(default=BAND, gt=0, lt=0.5, description="How near to 0 or 1 counts as certain")
     recall: float = Field(default=1.0, gt=0, le=1, description="The recall that a noul's threshold must reach")
 
-    @property
-    def selection(self) -> Selection:
-        return Selection(self.where(), self.question, self.source)
-
-    @property
-    def options(self) -> Options:
-        return Options(self.sampling, self.band, self.recall)
+    def work(self, database: Database) -> Callable[[], Report]:
+        """The making of this report, in a form that another process can be given."""
+        selection = Selection(question=self.question, source=self.source)
+        options = ReportOptions(self.sampling, self.band, self.recall)
+        return partial(report_on_log, database, self.where(), selection, options)

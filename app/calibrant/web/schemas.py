@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from calibrant.promises.kinds import KINDS
 from calibrant.wire.served import Note, Scope, Trust
 
 Level = Annotated[float, Field(gt=0, lt=1)]
@@ -20,20 +21,32 @@ class Question(_Open):
     criteria: dict[str, Any] | list[Any] | None = None
 
 
-class DecisionRequest(_Open):
-    """The upstream's request. All but `coverage`, `max_error`, `trust` and `reference` is forwarded."""
+def _optional(field_type: Any, description: str | None) -> Any:
+    return field_type | None, Field(default=None, description=description)
+
+
+_Asks: Any = create_model(
+    "Asks", __base__=_Open, **{name: _optional(Level, kind.words.ask_help) for name, kind in KINDS.items()}
+)
+_Promised: Any = create_model(
+    "Promised",
+    __base__=_Open,
+    **{name: _optional(*field) for kind in KINDS.values() for name, field in kind.words.answer_fields.items()},
+)
+
+
+class DecisionRequest(_Asks):
+    """The upstream's request. All but the promises asked for, `trust` and `reference` is forwarded."""
 
     model: str | None = None
     state: Content
     questions: dict[str, Question]
-    coverage: Level | None = Field(default=None, description="Add a `set` that holds the truth this often")
-    max_error: Level | None = Field(default=None, description="Add `automate`, with at most this share of errors")
     trust: bool | None = Field(default=None, description="Add `expected_error` and `trust`")
     reference: str | int | None = Field(default=None, description="The caller's own id, for late labels")
     language: str | None = Field(default=None, description="Else `lang`, the header, or detected from the state")
 
 
-class Answer(_Open):
+class Answer(_Promised):
     """The upstream's answer with calibrated probabilities, and the fields that were asked for."""
 
     type: str | None = None
@@ -42,10 +55,6 @@ class Answer(_Open):
     choice: str | None = None
     score: float | None = None
     confidence: float | None = None
-    set: list[str] | None = Field(default=None, description="Most probable first; never empty; holds `choice`")
-    coverage: float | None = Field(default=None, description="The level used, or null with a set of every option")
-    automate: bool | None = None
-    max_error: float | None = Field(default=None, description="The level used, or null with `automate` false")
     expected_error: float | None = Field(default=None, description="Predicted total variation distance to the truth")
     trust: Trust | None = None
 

@@ -1,5 +1,6 @@
 """Start the service: prepare what the workers share, then hand over to uvicorn."""
 
+import gc
 import os
 import resource
 import signal
@@ -12,19 +13,21 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 
-from calibrant.errors import CalibrantError, Invalid, Unavailable
+from calibrant.errors import CalibrantError, Invalid
+from calibrant.offload import collect_garbage_rarely
 from calibrant.settings import Settings, load
-from calibrant.store import calibrations
-from calibrant.store.schema import open_database
 from calibrant.telemetry import log, log_as_json
-from calibrant.web.auth import admin_token, token_file
+from calibrant.web.startup import prepare
+
+# A thread that measures must hand the interpreter back to decisions soon.
+_SWITCH_SECONDS = 0.001
 
 
 def serve(settings: Settings) -> None:
     """The environment must hold the same settings, for that is where each worker reads them."""
     _check_port(settings)
     log_as_json()
-    _prepare(settings)
+    prepare(settings)
     with suppress(ValueError, OSError):  # Each request in flight takes two descriptors.
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if hard == resource.RLIM_INFINITY else hard, hard))
@@ -60,18 +63,24 @@ def serve(settings: Settings) -> None:
 
 
 def worker() -> ASGIApp:
-    from calibrant.web.app import create_app
+    from calibrant.web.app import create_worker
 
     log_as_json()
     try:
-        return create_app(load(Settings))
+        app = create_worker(load(Settings))
     except CalibrantError as error:
         log.error("%s", error)
         sys.exit(STARTUP_FAILURE)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # Start-up's objects need no collecting.
+    gc.freeze()
+    collect_garbage_rarely()
+    return app
 
 
 def address(settings: Settings) -> str:
-    return f"http://{f'[{settings.host}]' if ':' in settings.host else settings.host}:{settings.port}"
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    return f"http://{host}:{settings.port}"
 
 
 def _check_port(settings: Settings) -> None:
@@ -84,27 +93,3 @@ def _check_port(settings: Settings) -> None:
         raise Invalid.at(
             (), f"cannot listen on {address(settings)} ({error.strerror}); change --port or --host"
         ) from None
-
-
-def _prepare(settings: Settings) -> None:
-    file = None
-    if settings.calibration:
-        with Invalid.naming(settings.calibration):
-            file = calibrations.check(settings.calibration.read_bytes())
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    admin_token(settings)
-    if not settings.admin_token:
-        log.info("the admin token is in %s", token_file(settings).resolve())
-    try:
-        database = open_database(settings, create=True)
-    except Unavailable as error:
-        # A worker goes on without it if the data dir shows that this database has worked before.
-        log.warning("%s", error)
-        return
-    if file:
-        stored, active = calibrations.add_if_new(database, file), calibrations.active(database).calibration_id
-        if stored != active:
-            log.warning(
-                "%s is stored as calibration %d, and calibration %s stays active", settings.calibration, stored, active
-            )
-    database.close()

@@ -11,24 +11,27 @@ from calibrant.wire.jsontext import Json, dumps, loads
 
 TYPES = ("choice", "score", "noul")
 NOUL_OPTIONS = ("no", "yes")
+YES = NOUL_OPTIONS.index("yes")
 ABSTENTION = "unknown"
 _CACHE_BYTES = 2 << 20
+_BYTES_BESIDE_WORDING = 200
+_MOST_OPTIONS_SHOWN = 100
 _NOUL_SPELLINGS = {"true": "yes", "1": "yes", "y": "yes", "false": "no", "0": "no", "n": "no"}
 
 
 @dataclass(frozen=True)
 class Question:
-    """A question apart from its name. Probabilities everywhere follow the order of `options`.
+    """A question apart from its name; two are equal when their keys are. Probabilities follow the order of `options`.
 
-    `wording` is the JSON of [the question as asked, `abstain`, `reasoning`].
-    The first `ordered` options are the steps of a scale.
+    The first `ordered` options are the steps of a scale. `wording` is the JSON of [the question as asked, `abstain`,
+    `reasoning`].
     """
 
     key: str
-    type: str
-    options: tuple[str, ...]
-    ordered: int
-    wording: str = field(repr=False)
+    type: str = field(compare=False)
+    options: tuple[str, ...] = field(compare=False)
+    ordered: int = field(compare=False)
+    wording: str = field(compare=False, repr=False)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -43,15 +46,21 @@ class Question:
     @cached_property
     def modes(self) -> Json:
         """The request's `abstain` and `reasoning`, where they were set."""
-        values = loads(self.wording.encode())[1:]
-        return {name: value for name, value in zip(("abstain", "reasoning"), values, strict=True) if value}
+        _, abstain, reasoning = loads(self.wording.encode())
+        given = {"abstain": abstain, "reasoning": reasoning}
+        return {name: value for name, value in given.items() if value}
 
     def offering(self, answered: Collection[str]) -> "Question":
         """The question that an answer with options of its own, such as `unknown`, really answers."""
-        options, ordered = self.options, self.ordered
-        numbered = tuple(map(str, range(ordered or len(answered) - (ABSTENTION in answered))))
-        if self.type == "score" and set(answered) - {ABSTENTION} - set(options) and set(answered) & set(numbered):
-            options, ordered = numbered, len(numbered)
+        options = self.options
+        ordered = self.ordered
+        if self.type == "score":
+            steps = set(answered) - {ABSTENTION}
+            numbers = tuple(map(str, range(ordered or len(steps))))
+            answers_by_number = not steps.issubset(options) and not steps.isdisjoint(numbers)
+            if answers_by_number:
+                options = numbers
+                ordered = len(numbers)
         options += tuple(sorted(set(answered) - set(options)))
         return Question(_digest([self.key, options]), self.type, options, ordered, self.wording)
 
@@ -63,44 +72,55 @@ class Question:
             label = int(label)
         if isinstance(label, str | int | float):
             text = str(label)
-            if (exact := self.index.get(text)) is not None:
-                return exact
+            if text in self.index:
+                return self.index[text]
             matches = self._spellings.get(folded(text), [])
             if len(matches) == 1:
                 return matches[0]
             if matches:
                 alike = " or ".join(repr(self.options[at]) for at in matches)
                 raise ValueError(f"{text!r} could mean {alike}; write the option exactly")
-        shown = ", ".join(map(repr, self.options[:100])) + (", …" if len(self.options) > 100 else "")
+        shown = ", ".join(map(repr, self.options[:_MOST_OPTIONS_SHOWN]))
+        if len(self.options) > _MOST_OPTIONS_SHOWN:
+            shown += ", …"
         raise ValueError(f"{repr(label)[:80]} is not an option; use one of {shown}")
 
     @cached_property
     def descriptions(self) -> list[Any]:
         """What the question says about each option, or None."""
         criteria = self.asked.get("criteria")
+        by_option: Json = {}
         if self.type == "score" and isinstance(criteria, list | dict):
-            criteria = dict(
-                zip(self.options, criteria.values() if isinstance(criteria, dict) else criteria, strict=False)
-            )
+            in_order = criteria.values() if isinstance(criteria, dict) else criteria
+            by_option = dict(zip(self.options, in_order, strict=False))
         elif self.type == "noul" and isinstance(criteria, dict):
-            criteria = {_NOUL_SPELLINGS.get(side, side): text for side, text in criteria.items()}
-        return [criteria.get(option) if isinstance(criteria, dict) else None for option in self.options]
+            by_option = {_NOUL_SPELLINGS.get(side) or side: text for side, text in criteria.items()}
+        elif isinstance(criteria, dict):
+            by_option = criteria
+        return [by_option.get(option) for option in self.options]
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
+        """The options that each folded word may mean."""
+        by_name: dict[str, list[int]] = {}
         for at, option in enumerate(self.options):
-            found.setdefault(folded(option), []).append(at)
+            by_name.setdefault(folded(option), []).append(at)
         if self.type == "noul":
-            return found | {word: found[side] for word, side in _NOUL_SPELLINGS.items()}
-        described: dict[str, list[int]] = {}
-        names = list(criteria) if isinstance(criteria := self.asked.get("criteria"), dict) else []
-        for at in range(self.ordered):
-            # A level that is described as "5" is not level 5, so numbers always count from 0.
-            words = {folded(str(each)) for each in (self.descriptions[at], *names[at : at + 1]) if each}
-            for spelling in {str(at), *(word for word in words if not word.isdigit())}:
-                described.setdefault(spelling, []).append(at)
-        return described | found
+            return by_name | {word: by_name[side] for word, side in _NOUL_SPELLINGS.items()}
+        by_step: dict[str, list[int]] = {}
+        for step in range(self.ordered):
+            for spelling in self._words_for(step):
+                by_step.setdefault(spelling, []).append(step)
+        return by_step | by_name
+
+    def _words_for(self, step: int) -> set[str]:
+        """A step's number, its description, and its name in the criteria."""
+        criteria = self.asked.get("criteria")
+        names = list(criteria) if isinstance(criteria, dict) else []
+        texts = [self.descriptions[step], *names[step : step + 1]]
+        words = {folded(str(text)) for text in texts if text}
+        # A step that is described as "5" is not step 5, so numbers always count from 0.
+        return {str(step)} | {word for word in words if not word.isdigit()}
 
 
 class _Cache(dict[bytes, Question]):
@@ -109,11 +129,12 @@ class _Cache(dict[bytes, Question]):
     size = 0
 
     def __missing__(self, wording: bytes) -> Question:
-        self.size += len(wording) + 200
+        self.size += len(wording) + _BYTES_BESIDE_WORDING
         if self.size > _CACHE_BYTES:
             self.clear()
             self.size = 0
-        question = self[wording] = _build(wording)
+        question = _build(wording)
+        self[wording] = question
         return question
 
 
@@ -124,22 +145,27 @@ def read_question(asked: Any, request: Json) -> Question | None:
     """The question in a request or a row; None when it is of no type that has probabilities."""
     if not isinstance(asked, dict) or asked.get("type") not in TYPES:
         return None
-    return _cache[dumps((asked, request.get("abstain") or None, request.get("reasoning") or None))]
+    abstain = request.get("abstain") or None
+    reasoning = request.get("reasoning") or None
+    return _cache[dumps((asked, abstain, reasoning))]
 
 
 def _build(wording: bytes) -> Question:
     asked, abstain, reasoning = loads(wording)
-    kind, criteria = asked["type"], asked.get("criteria") or None
+    question_type = asked["type"]
+    criteria = asked.get("criteria") or None
     named = criteria if isinstance(criteria, dict | list) else []
-    if kind == "noul":
-        options: tuple[str, ...] = NOUL_OPTIONS
-    elif kind == "score":
+    options: tuple[str, ...] = NOUL_OPTIONS
+    ordered = 0
+    if question_type == "score":
         options = tuple(named if isinstance(named, dict) else map(str, range(len(named))))
-    else:
+        ordered = len(options)
+    elif question_type == "choice":
         options = tuple(sorted({option for option in named if isinstance(option, str)}))
+        # A list adds only an order to the options, and their order does not count.
         criteria = criteria if isinstance(criteria, dict) else None
-    key = _digest([kind, asked.get("instructions"), criteria, options, abstain, reasoning])
-    return Question(key, kind, options, len(options) if kind == "score" else 0, wording.decode())
+    key = _digest([question_type, asked.get("instructions"), criteria, options, abstain, reasoning])
+    return Question(key, question_type, options, ordered, wording.decode())
 
 
 def _digest(parts: list[Any]) -> str:
@@ -148,7 +174,7 @@ def _digest(parts: list[Any]) -> str:
 
 def folded(text: str) -> str:
     """Case, spaces and underscores aside. A whole number loses the `.0` that a spreadsheet gave it."""
-    squeezed = "".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
-    folded = squeezed.replace("İ", "i").replace("ı", "i").casefold()
-    whole, _, fraction = folded.replace(",", ".").partition(".")
-    return whole if whole.isdigit() and fraction in ("0", "00") else folded
+    words = unicodedata.normalize("NFKC", text).replace("_", " ").split()
+    caseless = "".join(words).replace("İ", "i").replace("ı", "i").casefold()
+    whole, _, fraction = caseless.replace(",", ".").partition(".")
+    return whole if whole.isdigit() and fraction in ("0", "00") else caseless

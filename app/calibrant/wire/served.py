@@ -1,43 +1,55 @@
-"""What a caller asks of Calibrant, and the record of what each answer got."""
+"""The record of what each answer got."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+from calibrant.wire.answers import Answer
 
 Note: TypeAlias = Literal[
     "no_calibration", "unseen_model", "unseen_question", "unseen_language", "level_not_fitted", "not_calibratable"
 ]
 Scope: TypeAlias = Literal["question_language", "question", "pooled", "imported"]
 Trust: TypeAlias = Literal["high", "moderately_high", "medium", "low"]
+# The numbers that a model shows of its own workings, by the name of the layer.
+Layers: TypeAlias = dict[str, list[float]]
 
 
-class Asks(NamedTuple):
-    coverage: float | None = None
-    max_error: float | None = None
-    trust: bool = False
+class Grant(NamedTuple):
+    """The reply to one ask. If the promise was `made`, `level` is the one promised; if not, the one asked for."""
+
+    level: float
+    made: bool
+
+    @property
+    def promised(self) -> float | None:
+        return self.level if self.made else None
+
+
+class Prediction(NamedTuple):
+    """How far an answer is expected to lie from the truth, and the bucket that this puts it in."""
+
+    expected_error: float
+    trust: Trust
 
 
 class Served(NamedTuple):
-    """One answer as the log keeps it: a JSON array in this order, so new fields go last and have defaults.
+    """What was decided for one answer. Options are positions among its question's.
 
-    `question` is a key, and None for an answer that could not be calibrated, which is kept whole in `verbatim`.
-    Options are positions among the question's. `probabilities` is None when the raw ones were served.
-    The `unmet` levels were asked for and not given.
+    `answer` is None for one that could not be calibrated, which is kept whole in `verbatim`. `probabilities` is None
+    when the raw ones were served. `grants` are by the name of the promise. `members` is the set, most probable first.
+    The log does not keep `scope`.
     """
 
     name: str
-    question: str | None
-    raw: list[float]
-    raw_top: int
-    probabilities: list[float] | None
-    top: int
-    group: str | None
-    note: Note | None
+    answer: Answer | None = None
+    probabilities: list[float] | None = None
+    top: int = 0
+    group: str | None = None
+    scope: Scope | None = None
+    note: Note | None = None
+    grants: Mapping[str, Grant] = {}
     members: list[int] | None = None
-    coverage: float | None = None
     automate: bool | None = None
-    max_error: float | None = None
-    expected_error: float | None = None
-    trust: Trust | None = None
-    unmet_coverage: float | None = None
-    unmet_max_error: float | None = None
-    activations: dict[str, list[float]] | None = None
+    prediction: Prediction | None = None
+    layers: Layers | None = None
     verbatim: Any = None

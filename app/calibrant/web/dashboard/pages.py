@@ -8,11 +8,12 @@ from fastapi import APIRouter, Query, Request, Response
 
 from calibrant import offload
 from calibrant.calibration.file import read_file
+from calibrant.calibration.lookup import calibrator_from
 from calibrant.errors import Invalid
-from calibrant.feedback.jobs import Recalibration, enqueue
+from calibrant.feedback.job_records import Recalibration
+from calibrant.feedback.jobs import enqueue
+from calibrant.feedback.measuring import compare_on_log
 from calibrant.monitoring import status
-from calibrant.reports.comparison import compare_on_log
-from calibrant.reports.report import report_on_log
 from calibrant.runtime import Runtime
 from calibrant.store import calibrations as stored
 from calibrant.store import labels
@@ -33,7 +34,8 @@ class _ReportPage(ReportQuery, frozen=True):
 
 @router.get("")
 def overview(request: Request, service: Service) -> Response:
-    database, active = service.database, service.active.now.activation
+    database = service.database
+    active = service.active.now.activation
     groups = status.by_group(service.readings)
     return page(
         request,
@@ -50,11 +52,10 @@ def overview(request: Request, service: Service) -> Response:
 
 @router.get("/report")
 def report(request: Request, service: Service, worker: Worker, query: Annotated[_ReportPage, Query()]) -> Response:
-    database, filters = service.database, query.model_dump(exclude={"group"}, exclude_defaults=True)
-    work = partial(report_on_log, database, query.selection, query.options)
-    latest = worker.background.latest(
-        urlencode(filters), labels.version(database), partial(offload.run, work, apart=labels.are_many(database))
-    )
+    database = service.database
+    filters = query.model_dump(exclude={"group"}, exclude_defaults=True)
+    work = partial(offload.run, query.work(database), apart=labels.are_many(database))
+    latest = worker.background.latest(urlencode(filters), labels.version(database), work)
 
     def link(group: int | None) -> str:
         return f"/ui/report?{urlencode(filters | ({} if group is None else {'group': group}))}"
@@ -78,13 +79,16 @@ def upload(request: Request, service: Service, content: Upload, activate: bool =
 
 @router.get("/calibrations/{id}")
 def calibration(request: Request, service: Service, worker: Worker, id: Number) -> Response:
-    database, active = service.database, service.active.now.activation.calibration_id
-    entry, compared = stored.describe(database, id), None
+    database = service.database
+    active = service.active.now.activation.calibration_id
+    entry = stored.describe(database, id)
+    compared = None
     if id != active:
         work = partial(offload.run, partial(compare_on_log, database, active, id), apart=labels.are_many(database))
         compared = worker.background.latest((active, id), labels.version(database), work)
     file = read_file(stored.content(database, id))
-    return page(request, "calibration", entry=entry, active=active, file=file, compared=compared)
+    groups = calibrator_from(file).groups
+    return page(request, "calibration", entry=entry, active=active, file=file, groups=groups, compared=compared)
 
 
 @router.get("/calibrations/{id}/file")
@@ -120,5 +124,6 @@ def decision(request: Request, service: Service, id: str) -> Response:
 
 
 def _calibration_list(request: Request, service: Runtime, problem: str = "") -> Response:
-    history, jobs = calibrations.list_calibrations(service), calibrations.list_recalibrations(service).recalibrations
+    history = calibrations.list_calibrations(service)
+    jobs = calibrations.list_recalibrations(service).recalibrations
     return page(request, "calibrations", 422 if problem else 200, history=history, jobs=jobs[:5], problem=problem)

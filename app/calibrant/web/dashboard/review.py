@@ -16,6 +16,7 @@ from calibrant.web.dashboard.session import go_to, page
 from calibrant.wire.jsontext import loads, plain
 from calibrant.wire.questions import Question
 from calibrant.wire.records import Record
+from calibrant.wire.served import Served
 
 router = APIRouter(prefix="/ui")
 
@@ -34,6 +35,13 @@ class _Task(NamedTuple):
     options: list[tuple[int, str, Any]]
 
 
+class _Found(NamedTuple):
+    logged: Logged
+    served: Served
+    question: Question
+    confidence: float
+
+
 class _Reveal(NamedTuple):
     decision: str
     name: str
@@ -46,9 +54,8 @@ class _Reveal(NamedTuple):
 def review(request: Request, service: Service, before: str = "", done: str = "", place: int = 0) -> Response:
     reader = Reader(service.database, states=True)
     # The decision in hand is finished first, however many newer ones have arrived.
-    waiting = reader.page(Where(ids=[done], awaiting_review=True), 1) or reader.page(
-        Where(before=before or None, awaiting_review=True), 1
-    )
+    in_hand = reader.page(Where(ids=[done], awaiting_review=True), 1)
+    waiting = in_hand or reader.page(Where(before=before or None, awaiting_review=True), 1)
     return page(
         request,
         "review",
@@ -63,41 +70,50 @@ def review(request: Request, service: Service, before: str = "", done: str = "",
 
 @router.post("/review")
 def label(service: Service, form: SmallForm, decision: str, place: int, before: str = "") -> Response:
-    found = _answer(service.database, decision, place)
-    options = dict(enumerate(found[2].options)) if found else {}
-    option = next((name for at, name in options.items() if str(at) == form.get("option")), None)
+    found = _find(service.database, decision, place)
+    options = found.question.options if found else ()
+    option = next((name for at, name in enumerate(options) if str(at) == form.get("option")), None)
     if not found or option is None:
         raise Invalid.at((), "That answer or option is not in the log. Go back to the review queue.")
-    fields = {"decision_id": decision, "question": found[1], "label": option, "source": SOURCE}
+    fields = {"decision_id": decision, "question": plain(found.served.name), "label": option, "source": SOURCE}
     submit(service.database, iter([Record(1, fields)]), sampling="audit", dry_run=False)
     return go_to(f"/ui/review?{urlencode({'done': decision, 'place': place, 'before': before})}")
 
 
-def _answer(database: Database, decision: str, place: int) -> tuple[Logged, str, Question] | None:
+def _find(database: Database, decision: str, place: int) -> _Found | None:
     for logged in Reader(database).page(Where(ids=[decision]), 1):
-        if 0 <= place < len(logged.answers) and (question := logged.answers[place][1]):
-            return logged, plain(logged.answers[place][0].name), question
+        served = logged.answers[place] if 0 <= place < len(logged.answers) else None
+        if served and served.answer:
+            probabilities = served.probabilities or served.answer.raw
+            return _Found(logged, served, served.answer.question, probabilities[served.top])
     return None
 
 
 def _task(logged: Logged) -> _Task | None:
-    decision, done = logged.decision, {name for name, truth in truths(logged.labels).items() if truth.random}
-    for place, (served, question) in enumerate(logged.answers):
-        if question and plain(served.name) not in done:
-            state = loads(decision.state.encode()) if decision.state else None
-            options = list(zip(range(len(question.options)), question.options, question.descriptions, strict=True))
+    decision = logged.decision
+    done = {name for name, truth in truths(logged.labels).items() if truth.random}
+    for place, served in enumerate(logged.answers):
+        if served.answer and plain(served.name) not in done:
+            question = served.answer.question
             return _Task(
-                decision.id, place, served.name, decision.reference, state, question.asked.get("instructions"), options
+                decision=decision.id,
+                place=place,
+                name=served.name,
+                reference=decision.reference,
+                state=loads(decision.state.encode()) if decision.state else None,
+                instructions=question.asked.get("instructions"),
+                options=[(at, option, question.descriptions[at]) for at, option in enumerate(question.options)],
             )
     return None
 
 
 def _reveal(database: Database, decision: str, place: int) -> _Reveal | None:
-    if not (found := _answer(database, decision, place)):
+    found = _find(database, decision, place)
+    if not found:
         return None
-    logged, name, question = found
-    if not (truth := truths(logged.labels, SOURCE).get(name)):
+    name = plain(found.served.name)
+    truth = truths(found.logged.labels).get(name)
+    if not truth or SOURCE not in truth.votes:
         return None
-    served = logged.answers[place][0]
-    probability = (served.probabilities or served.raw)[served.top]
-    return _Reveal(decision, name, question.options[truth.gold], question.options[served.top], probability)
+    options = found.question.options
+    return _Reveal(decision, name, options[truth.votes[SOURCE].option], options[found.served.top], found.confidence)

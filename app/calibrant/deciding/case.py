@@ -1,0 +1,33 @@
+"""A decision as `decide` sees it, whatever API it came through."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from calibrant.calibration.trust import Embedding
+from calibrant.promises.asks import Asks
+from calibrant.wire.answers import Answer
+from calibrant.wire.served import Layers
+
+
+class Given(NamedTuple):
+    """One answer as the upstream gave it. If it cannot be calibrated, `answer` is None and `verbatim` holds it.
+
+    `listed` are its options in the upstream's own order.
+    """
+
+    name: str
+    answer: Answer | None
+    listed: Collection[str] = ()
+    layers: Layers | None = None
+    verbatim: Any = None
+
+
+class Case(NamedTuple):
+    """`embeddings` are by question name."""
+
+    model: str
+    language: str
+    state_length: int
+    asks: Asks
+    answers: list[Given]
+    embeddings: Mapping[str, Embedding]

@@ -1,0 +1,105 @@
+"""The dialect of `/v1/systemone`: read a request and its response as a case, and render what was decided."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from calibrant.calibration.lookup import Calibrator
+from calibrant.calibration.trust import Embedding, text_for
+from calibrant.deciding.case import Case, Given
+from calibrant.promises.asks import Asks
+from calibrant.promises.kinds import KINDS
+from calibrant.wire.answers import as_body, model_of, read_activations, read_answer, write_answer
+from calibrant.wire.jsontext import Json
+from calibrant.wire.questions import Question, read_question
+from calibrant.wire.request import questions_of
+from calibrant.wire.served import Served
+
+# A model's layers are for Calibrant alone, and never reach the caller.
+_LAYERS = "x_activations"
+
+
+class Stamp(NamedTuple):
+    """What the service adds to a response about the decision itself."""
+
+    decision_id: str | None = None
+    calibration: int | None = None
+    audit: bool = False
+
+
+def texts_to_embed(calibrator: Calibrator, request: Json, asks: Asks, embedder: str) -> dict[str, str]:
+    """By question name, the texts whose embeddings `decide` can use."""
+    if not asks.trust or embedder not in calibrator.embedders:
+        return {}
+    questions = {name: read_question(asked, request) for name, asked in questions_of(request).items()}
+    return {name: text_for(request.get("state"), question) for name, question in questions.items() if question}
+
+
+def read_case(
+    request: Json,
+    response: Json,
+    asks: Asks,
+    *,
+    language: str,
+    state_length: int,
+    embeddings: Mapping[str, Embedding],
+    keep_layers: bool = False,
+) -> Case:
+    """`response` must have an object of `answers`. Layers are read if they are to be kept, or `trust` needs them."""
+    questions = questions_of(request)
+    with_layers = keep_layers or asks.trust
+    answers = [
+        _read_given(name, read_question(questions.get(name), request), body, with_layers)
+        for name, body in response["answers"].items()
+    ]
+    return Case(model_of(response), language, state_length, asks, answers, embeddings)
+
+
+def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> None:
+    """Write into the response that the case was read from."""
+    treatments = {}
+    for served in decided:
+        body = response["answers"][served.name]
+        if isinstance(body, dict):
+            body.pop(_LAYERS, None)
+        if served.answer:
+            if served.probabilities:
+                write_answer(body, served.answer.question, served.probabilities, served.top)
+            _write_promises(body, served, with_trust=case.asks.trust)
+        treatment = {"group": served.group, "scope": served.scope}
+        if served.note:
+            treatment["note"] = served.note
+        treatments[served.name] = treatment
+    response["x_calibrant"] = {
+        "decision_id": stamp.decision_id,
+        "calibration": stamp.calibration,
+        "language": case.language,
+        "audit": stamp.audit,
+        "answers": treatments,
+    }
+
+
+def served_body(served: Served) -> Any:
+    """An answer as it was served, rebuilt from the record alone."""
+    if not served.answer:
+        return served.verbatim
+    body = as_body(served.answer.question, served.probabilities or served.answer.raw, served.top)
+    _write_promises(body, served, with_trust=served.prediction is not None)
+    return body
+
+
+def _read_given(name: str, question: Question | None, body: Any, with_layers: bool) -> Given:
+    if answer := read_answer(question, body):
+        layers = read_activations(body[_LAYERS]) if with_layers and body.get(_LAYERS) else None
+        return Given(name, answer, body.get("probabilities", ()), layers)
+    if isinstance(body, dict):
+        body = {field: value for field, value in body.items() if field != _LAYERS}
+    return Given(name, None, verbatim=body)
+
+
+def _write_promises(body: Json, served: Served, *, with_trust: bool) -> None:
+    for name, grant in served.grants.items():
+        KINDS[name].write(body, served, grant)
+    if with_trust:
+        prediction = served.prediction
+        body["expected_error"] = prediction.expected_error if prediction else None
+        body["trust"] = prediction.trust if prediction else None

@@ -1,0 +1,174 @@
+"""Gather labelled answers into columns, one at a time."""
+
+import math
+from array import array
+from collections.abc import Hashable, Iterable
+from hashlib import blake2b
+from typing import TypeVar
+
+import numpy as np
+
+from calibrant.calibration.trust import text_for
+from calibrant.evidence.columns import NO_DIST, Catalogue, Evidence, Features, Treatment
+from calibrant.evidence.counting import weight_of
+from calibrant.stats.arrays import Ints
+from calibrant.wire.labelled import LabelledAnswer
+from calibrant.wire.questions import Question
+from calibrant.wire.traffic import TrafficKey
+
+Value = TypeVar("Value", bound=Hashable)
+
+# The code of an answer with no votes, no treatment or no features.
+_NONE = 0
+_USUAL_COST = 1.0
+
+
+def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Evidence:
+    """With `texts`, it keeps the text that an embedder would read."""
+    collector = _Collector(texts)
+    for answer in answers:
+        collector.add(answer)
+    return collector.evidence()
+
+
+class _Codes(dict[Value, int]):
+    """Numbers each value as it is first seen."""
+
+    def __missing__(self, value: Value) -> int:
+        self[value] = len(self)
+        return self[value]
+
+
+class _Collector:
+    def __init__(self, texts: bool) -> None:
+        self._keeps_texts = texts
+        self._traffic_codes = _Codes[TrafficKey]()
+        self._vote_codes = _Codes[tuple[tuple[str, int], ...]]({(): _NONE})
+        self._treatment_codes = _Codes[Treatment]({Treatment(): _NONE})
+        self._all_features = [Features()]
+        self._names: dict[str, str] = {}
+        self._cells = array("d")
+
+        self._traffic = array("q")
+        self._decision = array("q")
+        self._item = array("q")
+        self._weight = array("d")
+        self._top = array("q")
+        self._gold = array("q")
+        self._raw_at = array("q")
+        self._dist_at = array("q")
+        self._cost = array("d")
+        self._state_length = array("q")
+        self._calibration = array("q")
+        self._expected_error = array("d")
+        self._votes = array("q")
+        self._treatment = array("q")
+        self._features = array("q")
+
+    def add(self, answer: LabelledAnswer) -> None:
+        truth = answer.truth
+        prediction = answer.served.prediction if answer.served else None
+        self._note_name(answer)
+        self._traffic.append(self._traffic_codes[answer.traffic])
+        self._decision.append(hash(answer.decision))
+        self._item.append(_stable_hash(answer.item))
+        self._weight.append(weight_of(truth))
+        self._top.append(answer.top)
+        self._gold.append(truth.gold)
+        self._raw_at.append(self._keep_cells(answer.raw))
+        self._dist_at.append(NO_DIST if truth.dist is None else self._keep_cells(truth.dist))
+        self._cost.append(_USUAL_COST if truth.loss is None else truth.loss)
+        self._state_length.append(answer.state_length)
+        self._calibration.append(answer.calibration or 0)
+        self._expected_error.append(prediction.expected_error if prediction else math.nan)
+        self._votes.append(self._vote_code(answer))
+        self._treatment.append(self._treatment_code(answer))
+        self._features.append(self._keep_features(answer))
+
+    def evidence(self) -> Evidence:
+        catalogue = self._catalogue()
+        sorted_code = {key: code for code, key in enumerate(catalogue.traffic)}
+        recoded = np.array([sorted_code[key] for key in self._traffic_codes], np.int64)
+        return Evidence(
+            catalogue=catalogue,
+            traffic=recoded[_ints(self._traffic)],
+            decision=_ints(self._decision),
+            item=_ints(self._item),
+            weight=np.frombuffer(self._weight),
+            top=_ints(self._top),
+            gold=_ints(self._gold),
+            raw_at=_ints(self._raw_at),
+            dist_at=_ints(self._dist_at),
+            cost=np.frombuffer(self._cost),
+            state_length=_ints(self._state_length),
+            calibration=_ints(self._calibration),
+            expected_error=np.frombuffer(self._expected_error),
+            votes=_ints(self._votes),
+            treatment=_ints(self._treatment),
+            features=_ints(self._features),
+        )
+
+    def _catalogue(self) -> Catalogue:
+        """Sorted, so that nothing depends on the order in which the answers came."""
+        seen = list(self._traffic_codes)
+
+        def by_name(question: Question) -> tuple[str, str]:
+            return self._names[question.key], question.key
+
+        questions = sorted(dict.fromkeys(key.question for key in seen), key=by_name)
+        return Catalogue(
+            traffic=sorted(seen, key=lambda key: (by_name(key.question), key.language, key.model)),
+            questions=questions,
+            names=[self._names[question.key] for question in questions],
+            models=sorted({key.model for key in seen}),
+            languages=sorted({key.language for key in seen}),
+            cells=np.frombuffer(self._cells),
+            votes=[dict(votes) for votes in self._vote_codes],
+            treatments=list(self._treatment_codes),
+            features=self._all_features,
+        )
+
+    def _note_name(self, answer: LabelledAnswer) -> None:
+        """A question that was asked under several names goes by the first in the alphabet."""
+        key = answer.traffic.question.key
+        if key not in self._names or answer.name < self._names[key]:
+            self._names[key] = answer.name
+
+    def _keep_cells(self, values: list[float]) -> int:
+        start = len(self._cells)
+        self._cells.fromlist(values)
+        return start
+
+    def _vote_code(self, answer: LabelledAnswer) -> int:
+        votes = answer.truth.votes
+        return self._vote_codes[tuple((source, vote.option) for source, vote in votes.items())] if votes else _NONE
+
+    def _treatment_code(self, answer: LabelledAnswer) -> int:
+        served = answer.served
+        if served is None:
+            return _NONE
+        treatment = Treatment(
+            grants=tuple(served.grants.items()),
+            in_set=served.members is None or answer.truth.gold in served.members,
+            automate=served.automate,
+            trust=served.prediction.trust if served.prediction else None,
+        )
+        return self._treatment_codes[treatment]
+
+    def _keep_features(self, answer: LabelledAnswer) -> int:
+        has_text = self._keeps_texts and answer.state is not None
+        if not (has_text or answer.layers):
+            return _NONE
+        text = text_for(answer.state, answer.traffic.question) if has_text else None
+        layers = {name: np.array(values, np.float32) for name, values in (answer.layers or {}).items()}
+        self._all_features.append(Features(text, layers or None))
+        return len(self._all_features) - 1
+
+
+def _ints(values: "array[int]") -> Ints:
+    return np.frombuffer(values, np.int64)
+
+
+def _stable_hash(text: str) -> int:
+    """The same in every process, since the order of items decides the folds of a fit."""
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=7).digest())

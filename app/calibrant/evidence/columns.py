@@ -1,0 +1,245 @@
+"""Evidence: labelled answers in columns, compact enough for millions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.promises.arrays import Calibrated
+from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
+from calibrant.stats.metrics import Losses
+from calibrant.stats.scaling import Scaling, Temperature, one_hot
+from calibrant.wire.questions import TYPES, Question
+from calibrant.wire.served import Grant, Trust
+from calibrant.wire.traffic import TrafficKey
+
+NO_DIST = -1
+# Probabilities in one block: about 2 MB for each array made from it.
+_BLOCK_CELLS = 250_000
+
+
+class Treatment(NamedTuple):
+    """What the service did with an answer, as far as a label can judge it. `in_set`: whether the set held the truth."""
+
+    grants: tuple[tuple[str, Grant], ...] = ()
+    in_set: bool = True
+    automate: bool | None = None
+    trust: Trust | None = None
+
+    def promised(self, promise: str) -> float | None:
+        """The level at which the promise with this name was made, if it was."""
+        return next((grant.promised for name, grant in self.grants if name == promise), None)
+
+
+class Features(NamedTuple):
+    """What richer error predictors read, and only some answers carry."""
+
+    text: str | None = None
+    layers: dict[str, NDArray[np.float32]] | None = None
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What the codes in the columns stand for.
+
+    `questions` are sorted by their `names`; `traffic` by question, then language, then model. `cells` holds every
+    answer's probabilities, end to end.
+    """
+
+    traffic: list[TrafficKey]
+    questions: list[Question]
+    names: list[str]
+    models: list[str]
+    languages: list[str]
+    cells: Floats
+    votes: list[Mapping[str, int]]
+    treatments: list[Treatment]
+    features: list[Features]
+
+    @cached_property
+    def question_of(self) -> Ints:
+        return _positions([key.question for key in self.traffic], self.questions)
+
+    @cached_property
+    def model_of(self) -> Ints:
+        return _positions([key.model for key in self.traffic], self.models)
+
+    @cached_property
+    def language_of(self) -> Ints:
+        return _positions([key.language for key in self.traffic], self.languages)
+
+    @cached_property
+    def type_of(self) -> Ints:
+        return _positions([key.question.type for key in self.traffic], list(TYPES))
+
+    @cached_property
+    def width_of(self) -> Ints:
+        return np.array([len(key.question.options) for key in self.traffic], np.int64)
+
+    @cached_property
+    def ordered_of(self) -> Ints:
+        return np.array([key.question.ordered for key in self.traffic], np.int64)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One entry (n,) in each column for each labelled answer."""
+
+    catalogue: Catalogue
+    # A position in the catalogue's `traffic`.
+    traffic: Ints
+    # Hashes. Answers to one request share a decision; those of one item are one piece of evidence.
+    decision: Ints
+    item: Ints
+    # How many answers of the traffic this one stands for in a promise; 0 if it does not count. See `counting`.
+    weight: Floats
+    # Positions among the options: the upstream's top one, and the truth or CONTESTED.
+    top: Ints
+    gold: Ints
+    # Where the raw probabilities, and the truth's shares or NO_DIST, start in the catalogue's `cells`.
+    raw_at: Ints
+    dist_at: Ints
+    # What an error costs.
+    cost: Floats
+    state_length: Ints
+    # The id of the calibration that served the answer, or 0; and the error that it predicted, or NaN.
+    calibration: Ints
+    expected_error: Floats
+    # Positions in the catalogue's lists of the same names.
+    votes: Ints
+    treatment: Ints
+    features: Ints
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @cached_property
+    def items(self) -> int:
+        return len(np.unique(self.item))
+
+    @cached_property
+    def question(self) -> Ints:
+        """Positions in the catalogue's `questions`."""
+        return self.catalogue.question_of[self.traffic]
+
+    @property
+    def model(self) -> Ints:
+        """Positions in the catalogue's `models`."""
+        return self.catalogue.model_of[self.traffic]
+
+    @property
+    def language(self) -> Ints:
+        """Positions in the catalogue's `languages`."""
+        return self.catalogue.language_of[self.traffic]
+
+    @property
+    def question_type(self) -> Ints:
+        """Positions in TYPES."""
+        return self.catalogue.type_of[self.traffic]
+
+    @property
+    def width(self) -> Ints:
+        """How many options each answer has."""
+        return self.catalogue.width_of[self.traffic]
+
+    def key_at(self, at: int) -> TrafficKey:
+        return self.catalogue.traffic[int(self.traffic[at])]
+
+    def name_at(self, at: int) -> str:
+        """The name of that answer's question."""
+        return self.catalogue.names[int(self.catalogue.question_of[self.traffic[at]])]
+
+    def traffic_keys(self) -> list[TrafficKey]:
+        return [self.catalogue.traffic[code] for code in self.traffic.tolist()]
+
+    def raw_on(self, option: Ints) -> Floats:
+        """The upstream's probability of one option of each answer."""
+        return self.catalogue.cells.take(self.raw_at + option)
+
+    def treated(self, value_of: Callable[[Treatment], Any], dtype: type[np.generic]) -> NDArray[Any]:
+        """A column of something about each answer's treatment."""
+        values = np.array([value_of(treatment) for treatment in self.catalogue.treatments], dtype)
+        return values[self.treatment]
+
+    def promised(self, promise: str) -> Floats:
+        """The level at which the promise with this name was made for each answer, or NaN."""
+        return self.treated(lambda treatment: treatment.promised(promise) or np.nan, np.float64)
+
+    def take(self, at: Ints | Bools | slice) -> Self:
+        names = [column.name for column in fields(self) if column.name != "catalogue"]
+        return replace(self, **{name: getattr(self, name)[at] for name in names})
+
+    def only(self, wanted: Bools) -> Self:
+        """As `take`, with no copy if all are wanted."""
+        return self if wanted.all() else self.take(wanted)
+
+    def shuffled(self) -> Self:
+        """In an order that is as good as random, keeps each item together, and ignores the order of the input."""
+        last_key_first = (self.weight, self.raw_on(self.top), self.top, self.gold, self.traffic, self.item)
+        return self.take(np.lexsort(last_key_first))
+
+    def relabelled(self, gold: Ints) -> Self:
+        """The same answers under another answer key."""
+        return replace(self, gold=gold, dist_at=np.full(len(self), NO_DIST))
+
+    def blocks(self, *apart: Ints) -> Iterator["Block"]:
+        """Blocks of bounded size, each with one shape and one value of every code (n,) in `apart`."""
+        for at in positions_by(self.width, self.catalogue.ordered_of[self.traffic], *apart):
+            question = self.key_at(at[0]).question
+            width = len(question.options)
+            step = max(1, _BLOCK_CELLS // width)
+            for start in range(0, len(at), step):
+                yield Block(self, at[start : start + step], width, question.ordered)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Answers of one shape, as matrices. `at` (n,) are their positions in the evidence."""
+
+    evidence: Evidence
+    at: Ints
+    width: int
+    ordered: int
+
+    @cached_property
+    def raw(self) -> Floats:
+        """(n, k), as the upstream gave it."""
+        return self._cells(self.evidence.raw_at[self.at])
+
+    @cached_property
+    def top(self) -> Ints:
+        return self.evidence.top[self.at]
+
+    @cached_property
+    def gold(self) -> Ints:
+        return self.evidence.gold[self.at]
+
+    @cached_property
+    def soft(self) -> Bools:
+        """Which answers have shares for their truth."""
+        soft: Bools = self.evidence.dist_at[self.at] != NO_DIST
+        return soft
+
+    @cached_property
+    def truth(self) -> Floats:
+        """(n, k): those shares, or else all on the label."""
+        truth = one_hot(self.gold, self.width)
+        truth[self.soft] = self._cells(self.evidence.dist_at[self.at[self.soft]])
+        return truth
+
+    def under(self, scaling: Scaling | Temperature | None) -> Calibrated:
+        return Calibrated.of(scaling, self.raw, self.top, self.ordered)
+
+    def losses(self, calibrated: Calibrated) -> Losses:
+        return Losses.of(calibrated.probabilities, calibrated.top, self.gold, self.truth, self.soft)
+
+    def _cells(self, starts: Ints) -> Floats:
+        return self.evidence.catalogue.cells.take(starts[:, None] + np.arange(self.width))
+
+
+def _positions(values: list[Any], among: list[Any]) -> Ints:
+    position = {value: at for at, value in enumerate(among)}
+    return np.array([position[value] for value in values], np.int64)

@@ -1,0 +1,36 @@
+"""Reports and comparisons on the log's labels."""
+
+from functools import cache, partial
+
+from calibrant.calibration.lookup import read_calibrator
+from calibrant.evidence.collect import collect
+from calibrant.evidence.counting import counting
+from calibrant.evidence.selection import Selection
+from calibrant.reports.comparison import Comparison, compare
+from calibrant.reports.figures import Report
+from calibrant.reports.report import ReportOptions, report, report_under
+from calibrant.store import calibrations
+from calibrant.store.database import Database
+from calibrant.store.decisions import Where
+from calibrant.store.labels import decision_from_end, labelled_answers
+
+_MOST_COMPARED = 20_000
+
+
+def report_on_log(
+    database: Database, where: Where, selection: Selection, options: ReportOptions, calibration: bytes | None = None
+) -> Report:
+    """As the answers were served, or as a `calibration` file would serve them."""
+    answers = selection.among(labelled_answers(database, where))
+    if calibration is not None:
+        return report_under(answers, read_calibrator(calibration), options)
+    return report(answers, cache(partial(calibrations.load, database)), options)
+
+
+def compare_on_log(database: Database, active: int | None, candidate: int) -> Comparison | None:
+    """Two stored calibrations on the latest labels, leaving out those that a job fitted either of them on."""
+    bounds = [calibrations.describe(database, each).fitted_through for each in (active, candidate) if each]
+    bounds.append(decision_from_end(database, _MOST_COMPARED))
+    unseen = Where(after=max(filter(None, bounds), default=None))
+    evidence = collect(counting(labelled_answers(database, unseen)))
+    return compare(evidence, calibrations.load(database, active), calibrations.load(database, candidate))

@@ -1,0 +1,127 @@
+"""`calibrant.apply`: calibrate the recorded answers of rows."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Unpack
+
+from calibrant.calibration.trust import Embedder
+from calibrant.library.calibration import Calibration, Exchange, as_calibration, asks_from, cached_embedder
+from calibrant.library.guards import SAME_AS_FITTED, give_notice
+from calibrant.promises.asks import Asks
+from calibrant.promises.kinds import Levels
+from calibrant.rows.columns import CALIBRATED
+from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.wire.jsontext import Json
+
+# Enough answers to share an array, and few enough that output starts at once.
+_BATCH = 128
+_CARRIED_OVER = ("id", "item", "segment")
+
+
+class CalibratedRows(list[dict[str, Any]]):
+    """Rows in their order, each with its `response` as the service would answer."""
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat record for each answer, to make a DataFrame of. A table gets one for each of its lines."""
+        return [record for row in self for record in _records(row)]
+
+
+def apply(
+    rows: Rows,
+    calibration: Calibration | FileName,
+    *,
+    questions: Questions | None = None,
+    model: str | None = None,
+    trust: bool = False,
+    embedder: str | None = None,
+    **levels: Unpack[Levels],
+) -> CalibratedRows:
+    """Calibrate every row's recorded answers. The rows that are given stay as they are.
+
+    Args:
+        rows: As for `fit`, with or without labels.
+        calibration: From `fit` or `load`, or the path of a file.
+        questions: As for `fit`. A table needs the same `questions` and `model` as it was fitted with.
+        model: The model that answered, for rows that name none.
+        trust: Add `expected_error` and `trust` to each answer.
+        embedder: The text model that the calibration was fitted with, if any, for `trust`.
+        levels: `coverage` adds a `set` that holds the truth this often. `max_error` adds `automate`, with at most
+            this share of errors.
+
+    Raises:
+        Invalid: With the row, the cause and the remedy.
+    """
+    return CalibratedRows(
+        apply_lazily(rows, calibration, questions=questions, model=model, trust=trust, embedder=embedder, **levels)
+    )
+
+
+def apply_lazily(
+    rows: Rows,
+    calibration: Calibration | FileName,
+    *,
+    questions: Questions | None,
+    model: str | None,
+    trust: bool,
+    embedder: str | None,
+    **levels: Unpack[Levels],
+) -> Iterator[Json]:
+    """As `apply`, a few rows at a time."""
+    asks = asks_from(levels, trust)
+    loaded = as_calibration(calibration)
+    encoder = cached_embedder(embedder)
+    give_notice(loaded.notices(asks, encoder))
+    unserved = _Unserved()
+    for row in _calibrated(Inputs(rows, questions, model), loaded, asks, encoder):
+        unserved.note(row)
+        yield row
+    give_notice(unserved.notices())
+
+
+def _calibrated(inputs: Inputs, calibration: Calibration, asks: Asks, encoder: Embedder | None) -> Iterator[Json]:
+    remaining = (Exchange(row.fields, row.response(raw_only=True), row.state_length) for row in inputs)
+    while exchanges := list(islice(remaining, _BATCH)):
+        calibration.calibrate_in_place(exchanges, asks, encoder)
+        for exchange in exchanges:
+            yield exchange.request
+
+
+class _Unserved:
+    """Notices when a calibration knows none of the rows, as happens when a table lacks its questions or its model."""
+
+    def __init__(self) -> None:
+        self._any_served = False
+        self._note: str | None = None
+
+    def note(self, row: Json) -> None:
+        if not self._any_served:
+            for treatment in row["response"]["x_calibrant"]["answers"].values():
+                self._any_served = self._any_served or treatment["group"] is not None
+                self._note = treatment.get("note")
+
+    def notices(self) -> Iterator[str]:
+        if self._note and not self._any_served:
+            yield f"no answer got a promise ({self._note}); {SAME_AS_FITTED}"
+
+
+def _records(row: Json) -> Iterator[Json]:
+    stamp = row["response"]["x_calibrant"]
+    shared = {name: row[name] for name in _CARRIED_OVER if name in row}
+    answers = row["response"]["answers"]
+    if not answers:
+        yield shared
+    for name, body in answers.items():
+        record = shared | {"question": name, "lang": stamp["language"]}
+        targets = row.get("targets") or {}
+        if name in targets:
+            record["label"] = targets[name].get("label") if isinstance(targets[name], dict) else targets[name]
+        fields = dict(body) if isinstance(body, dict) else {}
+        fields.pop("type", None)
+        probabilities = fields.pop("probabilities", None)
+        record |= fields
+        treatment = stamp["answers"][name]
+        record[CALIBRATED] = treatment["group"]
+        record["note"] = treatment.get("note")
+        if isinstance(probabilities, dict):
+            record |= {f"p_{option}": probability for option, probability in probabilities.items()}
+        yield record

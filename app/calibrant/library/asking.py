@@ -1,0 +1,213 @@
+"""Ask the upstream for the answers that rows lack. Each is kept as it arrives, so none is paid for twice."""
+
+import asyncio
+import os
+import pickle
+import random
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from calibrant.errors import BadUpstream, CalibrantError
+from calibrant.rows.row import Row
+from calibrant.settings import UpstreamSettings, load
+from calibrant.upstream.client import DECISIONS_PATH, Upstream, read_reply
+from calibrant.upstream.connection import Reply
+from calibrant.wire.jsontext import Json, dumps, loads
+
+_SENT = ("state", "questions", "language", "abstain", "reasoning")
+_BUSY = (429, 529)
+_TRIES_WHEN_BUSY = 12
+_TRIES_WHEN_FAILING = 4
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 60.0
+
+
+class _Request(NamedTuple):
+    """`key` names it among the answers that are kept."""
+
+    key: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Asking:
+    upstream: str
+    model: str
+    concurrency: int
+    kept: Path
+    reask: bool
+
+    def request(self, row: Row) -> _Request | None:
+        """The request that a row needs, if it needs one."""
+        fields = row.fields
+        if not row.has_labels() or (row.is_answered and not self.reask):
+            return None
+        if fields.get("state") is None:
+            raise row.error("no `state` to ask about; the log keeps it only under `serve --log-state`")
+        sent = {name: fields[name] for name in _SENT if name in fields}
+        body = dumps({"model": fields.get("model", self.model)} | sent)
+        return _Request(sha256(self.upstream.rstrip("/").encode() + body).hexdigest()[:32], body)
+
+
+def with_answers(rows: Iterable[Row], asking: Asking) -> Iterator[Row]:
+    """The rows, each with a response. All are checked before the first is asked."""
+    settings = load(UpstreamSettings, upstream=asking.upstream)
+    console = Console(stderr=True, markup=False, highlight=False)
+    with TemporaryFile() as scratch:
+        queue = _Queue(scratch)
+        for row in rows:
+            queue.add(row, asking.request(row))
+        with asking.kept.open("a+b") as file:
+            kept = _Kept(file)
+            if reused := len(queue.keys & kept.places.keys()):
+                console.print(f"{reused:,} answers come from {asking.kept}; delete it to ask again", soft_wrap=True)
+            if missing := queue.keys - kept.places.keys():
+                with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as progress:
+                    progress.add_task("Asking", total=len(missing))
+                    _Asker(settings, kept, progress).ask_all(iter(queue), missing, asking.concurrency)
+            for row, request in queue:
+                if request:
+                    row.answer_with(kept.get(request.key))
+                yield row
+
+
+class _Queue:
+    """Rows with their requests, in a private file: the input may be a pipe, and too large to hold."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._count = 0
+        self.keys: set[str] = set()
+
+    def add(self, row: Row, request: _Request | None) -> None:
+        pickle.dump((row, request), self._file)
+        self._count += 1
+        if request:
+            self.keys.add(request.key)
+
+    def __iter__(self) -> Iterator[tuple[Row, _Request | None]]:
+        self._file.seek(0)
+        for _ in range(self._count):
+            yield pickle.load(self._file)
+
+
+class _Kept:
+    """JSON lines of a key and a response. `places` says where in the file each key's line starts."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.places: dict[str, int] = {}
+        file.seek(0)
+        place = 0
+        ends_whole = True
+        for line in file:
+            with suppress(ValueError, KeyError, TypeError):
+                self.places[loads(line)["key"]] = place
+            place += len(line)
+            ends_whole = line.endswith(b"\n")
+        if not ends_whole:
+            file.write(b"\n")
+
+    def add(self, key: str, response: Json) -> None:
+        self.places[key] = self._file.seek(0, os.SEEK_END)
+        self._file.write(dumps({"key": key, "response": response}) + b"\n")
+        self._file.flush()
+
+    def get(self, key: str) -> Json:
+        self._file.seek(self.places[key])
+        response: Json = loads(self._file.readline())["response"]
+        return response
+
+
+class _Asker:
+    def __init__(self, settings: UpstreamSettings, kept: _Kept, progress: Progress) -> None:
+        self._upstream = Upstream(settings)
+        self._kept = kept
+        self._progress = progress
+        self._paused_until = 0.0
+        self._failure: CalibrantError | None = None
+
+    def ask_all(self, queue: Iterator[tuple[Row, _Request | None]], missing: set[str], concurrency: int) -> None:
+        """In a thread with its own event loop, since a notebook's thread already runs one."""
+        loop = asyncio.new_event_loop()
+        asking = loop.create_task(self._ask_together(queue, missing, concurrency))
+        with closing(loop), ThreadPoolExecutor(1, "ask") as thread:
+            try:
+                thread.submit(loop.run_until_complete, asking).result()
+            except KeyboardInterrupt:
+                loop.call_soon_threadsafe(asking.cancel)
+                raise
+        if self._failure:
+            raise self._failure
+
+    async def _ask_together(
+        self, queue: Iterator[tuple[Row, _Request | None]], missing: set[str], concurrency: int
+    ) -> None:
+        async def work() -> None:
+            for row, request in queue:
+                # After a failure, requests in flight still finish: they are paid for.
+                if self._failure:
+                    return
+                if request and request.key in missing:
+                    missing.remove(request.key)
+                    await self._ask_and_keep(row, request)
+
+        with closing(self._upstream):
+            await asyncio.gather(*(work() for _ in range(concurrency)))
+
+    async def _ask_and_keep(self, row: Row, request: _Request) -> None:
+        try:
+            self._kept.add(request.key, await self._ask(request.body))
+        except CalibrantError as error:
+            self._failure = self._failure or row.error(f"{error}. Answers so far are kept; run it again")
+        else:
+            self._progress.advance(self._progress.task_ids[0])
+
+    async def _ask(self, body: bytes) -> Json:
+        attempt = 0
+        while True:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                # The workers do not all come back at once.
+                await asyncio.sleep(pause + random.random() * _FIRST_PAUSE)
+            reply = await self._upstream.send("POST", DECISIONS_PATH, [("content-type", "application/json")], body)
+            attempt += 1
+            if attempt >= _tries(reply.status):
+                return _response(reply)
+            self._paused_until = max(self._paused_until, time.monotonic() + _pause(reply, attempt))
+
+
+def _tries(status: int) -> int:
+    if status in _BUSY:
+        return _TRIES_WHEN_BUSY
+    return _TRIES_WHEN_FAILING if status >= 500 else 1
+
+
+def _pause(reply: Reply, attempt: int) -> float:
+    """It doubles with each attempt. The upstream may ask for more, or for as little as a tenth of it."""
+    headers = dict(reply.headers)
+    pause: float = _FIRST_PAUSE * 2**attempt
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            pause = max(pause / 10, float(headers[name]) * unit)
+            break
+    return min(pause, _LONGEST_PAUSE)
+
+
+def _response(reply: Reply) -> Json:
+    if reply.status != 200:
+        remedy = "; put its key in CALIBRANT_UPSTREAM_API_KEY" if reply.status in (401, 403) else ""
+        raise BadUpstream(f"the upstream answered {reply.status} {reply.body[:300].decode(errors='replace')}{remedy}")
+    response = read_reply(reply.body)
+    if "x_calibrant" in response:
+        raise BadUpstream("that URL is a Calibrant, whose answers are already calibrated; give the model's own URL")
+    return response

@@ -1,0 +1,133 @@
+"""`calibrant.fit`: labelled rows in, a calibration out."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+
+from calibrant.calibration.trust import DECISION_GRADE
+from calibrant.errors import Invalid
+from calibrant.evidence.collect import collect
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import weighted, with_sampling
+from calibrant.fitting import fit as fitting
+from calibrant.fitting.ratings import grade_from_ratings
+from calibrant.library.calibration import Calibration, cached_embedder
+from calibrant.library.guards import check_between, check_output, give_notice
+from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.rows.row import LeftOut, Row
+from calibrant.wire.labelled import LabelledAnswer
+
+MOST_IN_FLIGHT = 256
+_LATEST_MODEL = "jev-latest"
+
+
+def fit(
+    rows: Rows,
+    *,
+    questions: Questions | None = None,
+    model: str | None = None,
+    out: FileName | None = None,
+    allow_reorder: bool = False,
+    any_labels: bool = False,
+    decision_grade: float | None = None,
+    ratings: FileName | None = None,
+    embedder: str | None = None,
+    upstream: str | None = None,
+    reask: bool = False,
+    concurrency: int = 8,
+    answers: FileName | None = None,
+) -> Calibration:
+    """Fit a calibration. What is left out is counted in a `Notice`.
+
+    Args:
+        rows: A path, a DataFrame, a list of either, or any iterable of rows or of a table's records.
+        questions: A request's `questions` object, or the path of one, for a table.
+        model: The model that answered, or is to be asked, for rows that name none. A calibration that is fitted on a
+            table serves live traffic only if it knows the questions and the model.
+        out: Also save it here.
+        allow_reorder: Let a bias for each option change the top option.
+        any_labels: Also use labels that are marked as not random. Promises may then be false.
+        decision_grade: The most error that is still decision-grade, for `trust`. The default is 0.16.
+        ratings: Instead, choose that grade from a file with the columns `tvd` and `rating`.
+        embedder: A Hugging Face model or a folder (ONNX), for the text features of `trust`.
+        upstream: Ask the model at this URL for the answers that rows lack.
+        reask: Ask for every answer, recorded or not.
+        concurrency: How many requests to have in flight.
+        answers: Where asked answers are kept, so that none is paid for twice. By default, beside `out` or else in the
+            working directory.
+
+    Raises:
+        Invalid: With the row, the cause and the remedy; or if the labels are too few.
+    """
+    if reask and not upstream:
+        raise Invalid.at((), "--reask needs --upstream URL")
+    check_between("concurrency", concurrency, 0, MOST_IN_FLIGHT, high_allowed=True)
+    grade = _grade(decision_grade, ratings)
+    inputs = Inputs(rows, questions, model)
+    if out is not None:
+        others = [Path(each) for each in (questions, ratings) if isinstance(each, str | PathLike)]
+        check_output(Path(out), inputs.files + others)
+    encoder = cached_embedder(embedder)
+
+    all_rows: Iterable[Row] = inputs
+    if upstream:
+        from calibrant.library.asking import Asking, with_answers
+
+        kept = Path(answers) if answers else _answers_file(inputs, out)
+        check_output(kept, inputs.files)
+        all_rows = with_answers(inputs, Asking(upstream, model or _LATEST_MODEL, int(concurrency), kept, reask))
+    reading = _Reading()
+    evidence = collect(reading.labelled(all_rows), texts=bool(encoder))
+    if any_labels:
+        evidence = with_sampling(evidence, "all")
+    give_notice(reading.notices(evidence))
+
+    with Invalid.naming(inputs.name):
+        fitted = fitting.fit(evidence, allow_reorder=allow_reorder, decision_grade=grade, embedder=encoder)
+    calibration = Calibration(fitted.file.to_bytes(), fitted)
+    if out is not None:
+        calibration.save(out)
+    return calibration
+
+
+class _Reading:
+    """Notes what the rows lack, while they are read."""
+
+    def __init__(self) -> None:
+        self._left_out = LeftOut()
+        self._lacks_wording = False
+        self._lacks_model = False
+
+    def labelled(self, rows: Iterable[Row]) -> Iterator[LabelledAnswer]:
+        for row in rows:
+            for answer in row.labelled(self._left_out, raw_only=True):
+                if row.table_line:
+                    self._lacks_wording = self._lacks_wording or not row.table_line.has_wording
+                    self._lacks_model = self._lacks_model or not answer.traffic.model
+                yield answer
+
+    def notices(self, evidence: Evidence) -> Iterator[str]:
+        yield from self._left_out.notices()
+        if skewed := len(evidence) - len(weighted(evidence)):
+            yield f"{skewed:,} labels are left out, since they are marked as no random sample; --any-labels uses them"
+        lacking = {"--questions FILE": self._lacks_wording, "--model NAME": self._lacks_model}
+        if needed := " and ".join(option for option, is_lacking in lacking.items() if is_lacking):
+            yield f"this calibration serves only tables like this one; to serve live traffic, it needs {needed}"
+
+
+def _grade(decision_grade: float | None, ratings: FileName | None) -> float:
+    if ratings is None:
+        grade = DECISION_GRADE if decision_grade is None else decision_grade
+        check_between("decision_grade", grade, 0, 1)
+        return float(grade)
+    if decision_grade is not None:
+        raise Invalid.at((), "give --ratings or --decision-grade, not both")
+    file = Path(ratings)
+    with Invalid.naming(file):
+        return grade_from_ratings(file.read_bytes())
+
+
+def _answers_file(inputs: Inputs, out: FileName | None) -> Path:
+    stem = inputs.files[0].name.partition(".")[0] if inputs.files else "rows"
+    folder = Path() if out is None else Path(out).parent
+    return folder / f"{stem}.answers.jsonl"

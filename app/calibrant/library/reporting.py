@@ -1,0 +1,115 @@
+"""`calibrant.report`: measure the labelled answers of rows."""
+
+from html import escape
+from pathlib import Path
+from typing import get_args
+
+from pydantic import PrivateAttr
+
+from calibrant.calibration.lookup import Calibrator
+from calibrant.errors import Invalid
+from calibrant.evidence.counting import Sampling
+from calibrant.evidence.selection import Selection
+from calibrant.library.calibration import Calibration, as_calibration
+from calibrant.library.guards import SAME_AS_FITTED, check_between, give_notice
+from calibrant.reports import figures
+from calibrant.reports import report as reports
+from calibrant.reports.certainty import BAND
+from calibrant.reports.html import as_html
+from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.rows.row import LeftOut
+
+_FRAME_STYLE = "width: 100%; height: 48rem; border: 0"
+
+
+class Report(figures.Report):
+    """The report's figures, as typed fields. A notebook shows it as a page, and `model_dump()` gives a dict."""
+
+    _subject: str = PrivateAttr("")
+
+    def to_html(self) -> str:
+        """One page that needs nothing else."""
+        return as_html(self, self._subject)
+
+    def save(self, path: FileName) -> None:
+        """Write that page."""
+        Path(path).write_text(self.to_html(), encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's styles and the notebook's leave each other alone."""
+        page = escape(as_html(self, self._subject, framed=True))
+        return f'<iframe title="Calibrant report" style="{_FRAME_STYLE}" sandbox srcdoc="{page}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<Report on {self.overall.n:,} labelled answers in {len(self.groups):,} groups>"
+
+    __str__ = __repr__
+
+
+def report(
+    rows: Rows,
+    calibration: Calibration | FileName | None = None,
+    *,
+    questions: Questions | None = None,
+    model: str | None = None,
+    question: str | None = None,
+    language: str | None = None,
+    source: str | None = None,
+    sampling: Sampling = "random",
+    band: float = BAND,
+    recall: float = 1.0,
+) -> Report:
+    """Measure answers against their labels. What is left out is counted in a `Notice`.
+
+    Args:
+        rows: As for `fit`. To learn how a calibration will do, give rows that it was not fitted on.
+        calibration: From `fit` or `load`, or the path of a file. The raw figures then stand beside its own.
+        questions: As for `fit`. A table needs the same `questions` and `model` as it was fitted with.
+        model: Only this model's answers. It is also the model of rows that name none.
+        question: Only the question with this name.
+        language: Only this language.
+        source: Only this source's labels, whatever the case of its name.
+        sampling: Which labels count: `random`, `other` or `all`.
+        band: How near to 0 or 1 counts as certain.
+        recall: The recall that a noul's threshold must reach.
+
+    Raises:
+        Invalid: With the row, the cause and the remedy; or if no labelled answer matches.
+    """
+    options = report_options(sampling, band, recall)
+    loaded = None if calibration is None else as_calibration(calibration)
+    inputs = Inputs(rows, questions, model)
+    left_out = LeftOut()
+    labelled = (answer for row in inputs for answer in row.labelled(left_out, raw_only=loaded is not None))
+    answers = Selection(question=question, source=source, model=model, language=language).among(labelled)
+    if loaded:
+        found = reports.report_under(answers, loaded.calibrator, options)
+    else:
+        as_recorded = Calibrator()
+        found = reports.report(answers, lambda _: as_recorded, options)
+    give_notice(left_out.notices())
+    if not (found.groups or found.other_labels):
+        needs = "rows need `targets` and a `response`, and a table `label` and probabilities"
+        raise Invalid.at((), f"{inputs.name} has no labelled answer that matches; {needs}")
+    if loaded and loaded.calibrator.models and found.groups and not found.overall.promises:
+        give_notice([f"no answer got a promise; {SAME_AS_FITTED}"])
+    subject = ", ".join(file.name for file in inputs.files) or "Rows"
+    return titled(found, subject, calibration)
+
+
+def report_options(sampling: Sampling, band: float, recall: float) -> reports.ReportOptions:
+    if sampling not in get_args(Sampling):
+        raise Invalid.at((), f"sampling must be one of {', '.join(get_args(Sampling))}, not {sampling!r}")
+    check_between("band", band, 0, 0.5)
+    check_between("recall", recall, 0, 1, high_allowed=True)
+    return reports.ReportOptions(sampling, float(band), float(recall))
+
+
+def titled(found: figures.Report, subject: str, calibration: Calibration | FileName | None) -> Report:
+    """The figures, with what their page says that they are about."""
+    if calibration is not None:
+        name = "a calibration" if isinstance(calibration, Calibration) else Path(calibration).name
+        subject += f" under {name}"
+    shown = Report(**dict(found))
+    shown._subject = subject
+    return shown

@@ -1,0 +1,71 @@
+"""The arrays that a promise reads and gives. There are n answers, each with k options."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrant.stats.arrays import Bools, Floats, Ints, normalised
+from calibrant.stats.scaling import Scaling, Temperature
+from calibrant.wire.served import Grant
+
+
+class Calibrated(NamedTuple):
+    """Answers after their scaling: `probabilities` and `belief` are (n, k), and `top` is (n,).
+
+    `belief` is what the scaling would say if the top option were free to change. A set is a run among the first
+    `ordered` options.
+    """
+
+    probabilities: Floats
+    belief: Floats
+    top: Ints
+    ordered: int
+
+    @classmethod
+    def of(cls, scaling: Scaling | Temperature | None, raw: Floats, raw_top: Ints, ordered: int) -> "Calibrated":
+        if scaling is None:
+            as_given = normalised(raw)
+            return cls(as_given, as_given, raw_top, ordered)
+        probabilities, belief = scaling(raw, raw_top)
+        top = probabilities.argmax(axis=1) if scaling.reorder else raw_top
+        return cls(probabilities, belief, top, ordered)
+
+
+class Ranked(NamedTuple):
+    """Labelled answers for a fit, all (n,). `statistic` is what the promise's threshold is compared with."""
+
+    statistic: Floats
+    top: Ints
+    gold: Ints
+    item: Ints
+    weight: Floats
+
+
+class Fate(NamedTuple):
+    """What became of labelled answers, all (n,). `in_set` says whether the set held the truth."""
+
+    top: Ints
+    gold: Ints
+    in_set: Bools
+    automated: Bools
+
+
+class Ruling(NamedTuple):
+    """What a promise does with answers: the options (n, k) that must be in their sets, or which (n,) to automate."""
+
+    grant: Grant
+    sets: Bools | None = None
+    automate: Bools | None = None
+
+    def fate(self, top: Ints, gold: Ints) -> Fate:
+        count = len(top)
+        in_set = np.ones(count, np.bool_) if self.sets is None else self.sets[np.arange(count), gold]
+        automated = np.zeros(count, np.bool_) if self.automate is None else self.automate
+        return Fate(top, gold, in_set, automated)
+
+
+class Tally(NamedTuple):
+    """The answers (n,) that a promise's rate is `about`, and which of all answers `failed` it."""
+
+    about: Bools
+    failed: Bools

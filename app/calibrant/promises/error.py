@@ -1,0 +1,88 @@
+"""The promise that few automated answers are wrong."""
+
+from typing import Self
+
+import numpy as np
+
+from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
+from calibrant.promises.promise import Promise, Threshold, Words
+from calibrant.stats import risk
+from calibrant.stats.arrays import Floats, Ints, pick
+from calibrant.wire.jsontext import Json
+from calibrant.wire.served import Grant, Served
+
+_FITTED_LEVELS = (0.005, *(percent / 100 for percent in range(1, 21)))
+
+
+class ErrorBound(Promise):
+    """Of a group's automated answers, at most the share `level` is wrong.
+
+    A threshold is the least top probability that is automated.
+    """
+
+    name = "max_error"
+    words = Words(
+        title="Automated error",
+        benefit="automation",
+        signal="automated_error",
+        gauge_help="The share of automated answers that were wrong, from recent random labels",
+        ask_help="Add `automate`, with at most this share of errors",
+        answer_fields={
+            "automate": (bool, None),
+            "max_error": (float, "The level used, or null with `automate` false"),
+        },
+    )
+    holds_when_pooled = False
+    printed_levels = (0.05, 0.1)
+    reported_levels = (0.01, 0.02, 0.05, 0.1, 0.2)
+    checked_levels = _FITTED_LEVELS
+
+    @staticmethod
+    def failure_rate(level: float) -> float:
+        return level
+
+    @staticmethod
+    def statistic(answers: Calibrated, gold: Ints) -> Floats:
+        return _confidence(answers)
+
+    @classmethod
+    def fit(cls, held_out: Ranked, final: Ranked) -> Self:
+        rankings = [_ranking(final), _ranking(held_out)]
+        cuts: dict[float, float] = {}
+        for level in _FITTED_LEVELS:
+            # A looser level never automates less than a stricter one.
+            candidates = [risk.safe_cut(rankings, level), *cuts.values()]
+            if safe := [cut for cut in candidates if cut is not None]:
+                cuts[level] = min(safe)
+        return cls(cuts)
+
+    @staticmethod
+    def rule(answers: Calibrated, grant: Grant, threshold: float | None) -> Ruling:
+        least_confident = np.inf if threshold is None else threshold
+        return Ruling(grant, automate=_confidence(answers) >= least_confident)
+
+    @staticmethod
+    def judge(fate: Fate) -> Tally:
+        return Tally(about=fate.automated, failed=fate.automated & (fate.top != fate.gold))
+
+    @staticmethod
+    def write(body: Json, served: Served, grant: Grant) -> None:
+        body["automate"] = served.automate
+        body["max_error"] = grant.promised
+
+    @staticmethod
+    def outlook(threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
+        automated = np.average(held_out.statistic >= threshold.value, weights=held_out.weight)
+        return f"{automated:.0%} automated"
+
+    @staticmethod
+    def labels_needed(level: float, held_out: Ranked) -> int | None:
+        return _ranking(held_out).labels_needed(level)
+
+
+def _confidence(answers: Calibrated) -> Floats:
+    return pick(answers.probabilities, answers.top)
+
+
+def _ranking(answers: Ranked) -> risk.Ranking:
+    return risk.Ranking(answers.statistic, answers.top != answers.gold, answers.item, answers.weight)

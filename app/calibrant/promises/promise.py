@@ -1,0 +1,114 @@
+"""What every kind of promise can do. The service, the fit, reports, alarms and simulations use nothing else."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple, Self
+
+from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
+from calibrant.stats.arrays import Floats, Ints
+from calibrant.wire.jsontext import Json
+from calibrant.wire.served import Grant, Served
+
+# Levels this near are the same level.
+_ROUNDING = 1e-12
+
+
+class Threshold(NamedTuple):
+    level: float
+    value: float
+
+
+class Words(NamedTuple):
+    """How a kind of promise is named and explained to users.
+
+    `title` heads a column, `benefit` is what traffic would lose without the promise, and `signal` labels its alarm and
+    names its gauge. `answer_fields` gives the type and the meaning of each field that an answer gains.
+    """
+
+    title: str
+    benefit: str
+    signal: str
+    gauge_help: str
+    ask_help: str
+    answer_fields: Mapping[str, tuple[object, str | None]]
+
+
+class Promise(ABC):
+    """One kind of promise, with the thresholds that one group has for it. With none, it is never made."""
+
+    # Its field in a request, in an answer and in a calibration file.
+    name: ClassVar[str]
+    words: ClassVar[Words]
+    # Whether it means anything as an average over several questions.
+    holds_when_pooled: ClassVar[bool]
+    # The levels that `fit` prints, that reports measure, and that a recalibration checks.
+    printed_levels: ClassVar[tuple[float, ...]]
+    reported_levels: ClassVar[tuple[float, ...]]
+    checked_levels: ClassVar[tuple[float, ...]]
+    # The level at which it is watched on answers that did not ask for it, if it is.
+    usual_level: ClassVar[float | None] = None
+
+    def __init__(self, by_level: Mapping[float, float] | None = None) -> None:
+        self.thresholds = sorted(map(Threshold._make, (by_level or {}).items()))
+        self.strictest_first = sorted(self.thresholds, key=lambda threshold: self.failure_rate(threshold.level))
+        self._failure_rates = [self.failure_rate(threshold.level) for threshold in self.strictest_first]
+
+    def threshold_for(self, asked: float) -> Threshold | None:
+        """That of the loosest fitted level which is at least as strict as the one asked for."""
+        strict_enough = bisect_right(self._failure_rates, self.failure_rate(asked) + _ROUNDING)
+        return self.strictest_first[strict_enough - 1] if strict_enough else None
+
+    def decide(self, answers: Calibrated, asked: float) -> Ruling:
+        if threshold := self.threshold_for(asked):
+            return self.rule(answers, Grant(threshold.level, made=True), threshold.value)
+        return self.rule(answers, Grant(asked, made=False), None)
+
+    @classmethod
+    def level_reached(cls, failure_rate: float) -> float:
+        """A level is a failure rate or its complement, so the same step leads back."""
+        return cls.failure_rate(failure_rate)
+
+    @staticmethod
+    @abstractmethod
+    def failure_rate(level: float) -> float:
+        """The share of answers that may fail a promise at this level."""
+
+    @staticmethod
+    @abstractmethod
+    def statistic(answers: Calibrated, gold: Ints) -> Floats:
+        """For each labelled answer (n,), the number that thresholds are fitted on."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, held_out: Ranked, final: Ranked) -> Self:
+        """Thresholds that hold twice: under scalings that never saw an answer's own label, and under the final one.
+
+        The second check catches what the first cannot: rounded answers tie in the final scaling and are served all or
+        none, while across folds they scatter and a threshold could take part of them.
+        """
+
+    @staticmethod
+    @abstractmethod
+    def rule(answers: Calibrated, grant: Grant, threshold: float | None) -> Ruling:
+        """With no threshold, the ruling must be the one that leaves everything to a person."""
+
+    @staticmethod
+    @abstractmethod
+    def judge(fate: Fate) -> Tally:
+        """Hold the promise against the labels."""
+
+    @staticmethod
+    @abstractmethod
+    def write(body: Json, served: Served, grant: Grant) -> None:
+        """Add the promise's fields to an answer."""
+
+    @staticmethod
+    @abstractmethod
+    def outlook(threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
+        """What to expect of a fitted level, in a few characters. `set_size` is the mean, if it makes sets."""
+
+    @staticmethod
+    @abstractmethod
+    def labels_needed(level: float, held_out: Ranked) -> int | None:
+        """Roughly how many labels a level that was not fitted would take. None if no number would do."""

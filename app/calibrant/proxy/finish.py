@@ -1,0 +1,201 @@
+"""Finish decisions that the upstream has answered: decide, log, render.
+
+Those that wait are finished together, so that they share a commit and each step runs on warm code and whole arrays.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, get_args
+
+from calibrant.calibration.trust import Embedding, embed_all
+from calibrant.deciding.case import Case
+from calibrant.deciding.decide import decide
+from calibrant.deciding.systemone import Stamp, read_case, render, texts_to_embed
+from calibrant.embedding import OnnxEmbedder
+from calibrant.proxy.active import ActiveCalibration, InForce
+from calibrant.proxy.forward import DECISION_ID_HEADER
+from calibrant.proxy.request import DecisionRequest
+from calibrant.settings import Settings
+from calibrant.store import codecs
+from calibrant.store.log import DecisionLog
+from calibrant.store.records import Decision, Entry, new_id
+from calibrant.telemetry import Metrics
+from calibrant.upstream.client import read_reply
+from calibrant.upstream.connection import Reply, Unreadable
+from calibrant.wire.jsontext import Json, dumps
+from calibrant.wire.request import language_of, state_length
+from calibrant.wire.served import Note, Served
+
+_MOST_IN_BATCH = 256
+
+
+class _Waiter(NamedTuple):
+    request: DecisionRequest
+    reply: Reply
+    embeddings: dict[str, Embedding]
+    since: float
+    done: asyncio.Future[Reply]
+
+    def fail(self, error: Exception) -> None:
+        if not self.done.done():
+            self.done.set_exception(error)
+
+
+class _Decided(NamedTuple):
+    waiter: _Waiter
+    response: Json
+    case: Case
+    answers: list[Served]
+    entry: Entry
+
+
+class Finisher:
+    def __init__(
+        self,
+        settings: Settings,
+        active: ActiveCalibration,
+        log: DecisionLog,
+        metrics: Metrics,
+        embedder: OnnxEmbedder | None,
+    ) -> None:
+        self._settings = settings
+        self._active = active
+        self._log = log
+        self._metrics = metrics
+        self._embedder = embedder
+        self._embedding_thread = ThreadPoolExecutor(1, "embed")
+        self._waiting: list[_Waiter] = []
+        self._working: asyncio.Task[None] | None = None
+        # A series that starts at zero lets Prometheus see its first increase.
+        for reason in get_args(Note):
+            metrics.unguaranteed(reason)
+            metrics.fallbacks(reason)
+
+    async def finish(self, request: DecisionRequest, reply: Reply) -> Reply:
+        """The upstream's 200 as the caller gets it, once the decision is on disk."""
+        loop = asyncio.get_running_loop()
+        embeddings = await self._embed(self._embedder, request) if self._embedder else {}
+        waiter = _Waiter(request, reply, embeddings, time.monotonic(), loop.create_future())
+        self._waiting.append(waiter)
+        if self._working is None or self._working.done():
+            self._working = loop.create_task(self._work())
+        return await waiter.done
+
+    async def _embed(self, embedder: OnnxEmbedder, request: DecisionRequest) -> dict[str, Embedding]:
+        texts = texts_to_embed(self._active.now.calibrator, request.fields, request.asks, embedder.name)
+        if not texts:
+            return {}
+        return await asyncio.get_running_loop().run_in_executor(self._embedding_thread, embed_all, embedder, texts)
+
+    async def _work(self) -> None:
+        while self._waiting:
+            batch = self._waiting[:_MOST_IN_BATCH]
+            del self._waiting[:_MOST_IN_BATCH]
+            try:
+                await self._finish_batch(batch)
+            except Exception as error:
+                for waiter in batch:
+                    waiter.fail(error)
+
+    async def _finish_batch(self, batch: list[_Waiter]) -> None:
+        decided = list(self._decide_sparing_others(batch, self._active.now))
+        if not decided:
+            return
+        lost = await self._log.write([each.entry for each in decided], batch[0].since)
+        self._count(decided)
+        for each in decided:
+            try:
+                reply = _rendered(each, is_logged=each.entry.decision.id not in lost)
+            except Exception as error:
+                each.waiter.fail(error)
+            else:
+                if not each.waiter.done.done():
+                    each.waiter.done.set_result(reply)
+
+    def _decide_sparing_others(self, batch: list[_Waiter], in_force: InForce) -> Iterator[_Decided]:
+        """A batch that fails is halved until the decision at fault stands alone. Deciding changes nothing."""
+        try:
+            yield from self._decide(batch, in_force)
+        except Exception as error:
+            if len(batch) > 1:
+                half = len(batch) // 2
+                yield from self._decide_sparing_others(batch[:half], in_force)
+                yield from self._decide_sparing_others(batch[half:], in_force)
+                return
+            if isinstance(error, Unreadable):
+                self._metrics.upstream_errors("unreadable").inc()
+            batch[0].fail(error)
+
+    def _decide(self, batch: list[_Waiter], in_force: InForce) -> list[_Decided]:
+        # The detector's weights stay in the processor's cache while it does nothing else.
+        languages = [language_of(waiter.request.fields, waiter.request.language_header) for waiter in batch]
+        responses = [read_reply(waiter.reply.body) for waiter in batch]
+        cases = list(map(self._case, batch, responses, languages))
+        decided = []
+        for waiter, response, case, answers in zip(
+            batch, responses, cases, decide(in_force.calibrator, cases), strict=True
+        ):
+            entry = self._entry(waiter.request, case, answers, in_force.activation.calibration_id)
+            decided.append(_Decided(waiter, response, case, answers, entry))
+        return decided
+
+    def _case(self, waiter: _Waiter, response: Json, language: str) -> Case:
+        request = waiter.request
+        return read_case(
+            request.fields,
+            response,
+            request.asks,
+            language=language,
+            state_length=state_length(request.fields.get("state")),
+            embeddings=waiter.embeddings,
+            keep_layers=self._settings.log_activations,
+        )
+
+    def _entry(self, request: DecisionRequest, case: Case, answers: list[Served], calibration: int | None) -> Entry:
+        settings = self._settings
+        now = time.time()
+        questions = [served.answer.question for served in answers if served.answer]
+        decision = Decision(
+            id=new_id(now),
+            created_at=now,
+            model=case.model,
+            language=case.language,
+            calibration_id=calibration,
+            reference=request.reference,
+            audit=random.random() < settings.audit_rate,
+            labelable=len(questions),
+            state_length=case.state_length,
+            answers=codecs.encode_answers(answers, with_layers=settings.log_activations),
+            state=dumps(request.fields.get("state")).decode() if settings.log_state else None,
+        )
+        return Entry(decision, questions)
+
+    def _count(self, decided: list[_Decided]) -> None:
+        metrics = self._metrics
+        metrics.decisions.inc(len(decided))
+        metrics.answers.inc(sum(len(each.answers) for each in decided))
+        for each in decided:
+            for served in each.answers:
+                if served.members:
+                    metrics.set_size.observe(len(served.members))
+                if served.group is None:
+                    metrics.fallbacks(served.note).inc()
+                if served.note and each.case.asks:
+                    metrics.unguaranteed(served.note).inc()
+
+
+def _rendered(decided: _Decided, *, is_logged: bool) -> Reply:
+    """A decision that could be written nowhere has no id to give, and cannot be audited."""
+    decision = decided.entry.decision
+    headers = [header for header in decided.waiter.reply.headers if header[0] != "content-type"]
+    headers.append(("content-type", "application/json"))
+    if is_logged:
+        headers.append((DECISION_ID_HEADER, decision.id))
+        stamp = Stamp(decision.id, decision.calibration_id, decision.audit)
+    else:
+        stamp = Stamp(calibration=decision.calibration_id)
+    render(decided.response, decided.case, decided.answers, stamp)
+    return Reply(200, headers, dumps(decided.response))

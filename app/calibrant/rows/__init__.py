@@ -1,0 +1,1 @@
+"""Rows, from files, tables and memory: requests with their recorded answers and labels."""

@@ -1,0 +1,131 @@
+"""What a table's columns mean, and how its cells are read."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from calibrant.rows.targets import MISSING
+from calibrant.wire.delimited import column_key
+
+# The library's flat records carry this column, so that calibrated answers are never taken for raw ones.
+CALIBRATED = "calibrant_group"
+
+_PLAIN_COLUMNS = ("label", "noul", "question", "state", "id", "item", "lang", "segment", "model", "choice", "random")
+_MEANINGS = {name: name for name in (*_PLAIN_COLUMNS, CALIBRATED)} | {"text": "state", "language": "lang"}
+_OPTION_COLUMN = re.compile(r"([pP])_(.+)", re.DOTALL)
+# A tool that prettified the header may have turned each underscore into a space or a hyphen.
+_PRETTIFIED_OPTION_COLUMN = re.compile(r"([pP])[ -](.+)", re.DOTALL)
+# Rounded probabilities may sum to more than 1: by half a percent an option, or by a tenth at one decimal.
+_EXCESS = 0.1
+_EXCESS_AN_OPTION = 0.005
+
+HOW_TO_NAME = "a table needs `label`, and either `p_<option>` for each option or `noul`"
+
+
+class Columns(NamedTuple):
+    """Positions in a header: of the columns with a meaning, and of each option's probability."""
+
+    named: dict[str, int]
+    options: dict[str, int]
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.options) or "noul" in self.named
+
+
+def read_columns(header: Sequence[str]) -> Columns:
+    """Raises ValueError if two columns mean the same."""
+    columns = Columns({}, {})
+    for at, (meaning, option) in enumerate(_meanings(header)):
+        positions, key = (columns.named, meaning) if meaning else (columns.options, option)
+        if key is None:
+            continue
+        if key in positions:
+            twins = f"{header[positions[key]]!r} and {header[at]!r}"
+            raise ValueError(f"the columns {twins} mean the same; rename or remove one")
+        positions[key] = at
+    return columns
+
+
+def known_positions(header: Sequence[str]) -> list[int]:
+    """The columns that are read, or none if this cannot be a table's header."""
+    meanings = _meanings(header)
+    named = {meaning for meaning, _ in meanings}
+    known = [at for at, (meaning, option) in enumerate(meanings) if meaning or option]
+    has_options = any(option for _, option in meanings)
+    is_header = "noul" in named or (len(known) > 1 and (has_options or "label" in named))
+    return known if is_header else []
+
+
+def _meanings(header: Sequence[str]) -> list[tuple[str | None, str | None]]:
+    """For each column, its meaning, or else the option whose probability it holds, or neither."""
+    names = [name.strip() for name in header]
+    is_prettified = not any(map(_OPTION_COLUMN.fullmatch, names))
+    pattern = _PRETTIFIED_OPTION_COLUMN if is_prettified else _OPTION_COLUMN
+    meanings = []
+    for name in names:
+        option = None
+        if match := pattern.fullmatch(name):
+            prefix, option = match.groups()
+            if is_prettified:
+                option = re.sub(r"[ -]", "_", option)
+            if prefix.isupper():
+                # The header's case was changed, so the option's own cannot be known.
+                option = option.lower()
+        meanings.append((_MEANINGS.get(column_key(name)), option))
+    return meanings
+
+
+def present(cell: Any) -> Any:
+    """The cell, or None for a DataFrame's NaN and for empty text."""
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if is_nan or cell == "" else cell
+
+
+def text(cell: Any) -> str | None:
+    """For a name or an id. A column of whole numbers with a gap in it arrives as floats."""
+    if type(cell) is str:
+        return cell.strip() or None
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return None if present(cell) is None else str(cell)
+
+
+def is_blank(cell: Any) -> bool:
+    """For a probability."""
+    return cell.strip().casefold() in MISSING if type(cell) is str else present(cell) is None
+
+
+def probabilities(cells: Sequence[Any]) -> list[float] | None:
+    """A blank is 0, and None stands for all blank. Raises ValueError."""
+    try:
+        values = [float(cell or 0) for cell in cells]
+    except (ValueError, TypeError, OverflowError):
+        values = list(map(_number, cells))
+    total = sum(values)
+    if math.isnan(total):
+        values = list(map(_number, cells))
+        total = sum(values)
+    if not total and all(map(is_blank, cells)):
+        return None
+    if min(values) < 0 or max(values) > 1:
+        outside = next(value for value in values if not 0 <= value <= 1)
+        raise ValueError(f"{outside:g} is no probability; write each from 0 to 1, or as a percentage with its % sign")
+    if total > 1 + _EXCESS + _EXCESS_AN_OPTION * len(values):
+        raise ValueError(
+            f"the probabilities sum to {total:.3g}; rename any p_ column that is no option of the question"
+        )
+    return values
+
+
+def _number(cell: Any) -> float:
+    if is_blank(cell):
+        return 0.0
+    written = str(cell).replace(",", ".").strip()
+    if "%" in written:
+        written = written.strip("%").strip() + "e-2"
+    try:
+        return float(written)
+    except ValueError:
+        raise ValueError(f"{repr(cell)[:40]} is not a number; write a probability, or leave the cell empty") from None

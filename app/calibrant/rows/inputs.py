@@ -1,0 +1,114 @@
+"""Read rows from whatever a user gives. Several inputs are read as if they were one."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from calibrant.errors import Invalid
+from calibrant.rows.files import STANDARD_INPUT, file_rows, name_of
+from calibrant.rows.memory import as_json, frame_rows, is_frame, object_rows
+from calibrant.rows.row import Defaults, Row
+from calibrant.wire.jsontext import Json
+
+
+class Frame(Protocol):
+    """A pandas or Polars DataFrame, or an Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def shape(self) -> Any: ...
+
+
+FileName: TypeAlias = str | PathLike[str]
+Rows: TypeAlias = FileName | Frame | Iterable[Mapping[Any, Any]] | Sequence[FileName | Frame]
+Questions: TypeAlias = FileName | Mapping[str, Any]
+
+
+class Inputs:
+    """Files, DataFrames and iterables, with the `questions` and the `model` for rows that do not give them."""
+
+    def __init__(self, rows: Rows, questions: Questions | None = None, model: str | None = None) -> None:
+        self._parts = _parts(rows)
+        self._defaults = Defaults(None if questions is None else _read_questions(questions), model)
+
+    @property
+    def files(self) -> list[Path]:
+        return [part for part in self._parts if isinstance(part, Path) and part != STANDARD_INPUT]
+
+    @property
+    def name(self) -> str:
+        """For a message."""
+        return ", ".join(name_of(part) for part in self._parts if isinstance(part, Path)) or "the rows"
+
+    def __iter__(self) -> Iterator[Row]:
+        number = 0
+        for part in self._parts:
+            for row in self._rows_of(part, rows_before=number):
+                number = row.number
+                yield row
+
+    def _rows_of(self, part: Any, rows_before: int) -> Iterator[Row]:
+        if isinstance(part, Path):
+            return file_rows(part, self._defaults, rows_before)
+        if is_frame(part):
+            return frame_rows(part, self._defaults, rows_before)
+        return object_rows(part, self._defaults, rows_before)
+
+
+def _parts(rows: Any) -> list[Any]:
+    if is_frame(rows) or isinstance(rows, str | PathLike):
+        rows = [rows]
+    elif isinstance(rows, Mapping | bytes) or not isinstance(rows, Iterable) or hasattr(rows, "read"):
+        given = type(rows).__name__
+        raise Invalid.at((), f"rows cannot be a {given}; give a path, a DataFrame, or a list of rows or records")
+    remaining = iter(rows)
+    first = list(islice(remaining, 1))
+    everything = chain(first, remaining)
+    if not any(is_frame(part) or isinstance(part, str | PathLike) for part in first):
+        return [everything]
+    parts = [Path(part) if isinstance(part, str | PathLike) else part for part in everything]
+    _check_files([part for part in parts if isinstance(part, Path)])
+    return parts
+
+
+def _check_files(files: list[Path]) -> None:
+    """Before the first is read. Rows with no id would count twice, and make a promise look better founded."""
+    seen = set()
+    for file in files:
+        status = None if file == STANDARD_INPUT else file.stat()
+        identity = (status.st_dev, status.st_ino) if status else None
+        if identity in seen:
+            raise Invalid.at((), f"{name_of(file)} is given twice; name each input once")
+        seen.add(identity)
+
+
+def _read_questions(given: Questions) -> Json:
+    """A request's `questions` object, or a whole request."""
+    name = "`questions`"
+    if isinstance(given, str | PathLike):
+        name = str(given)
+        try:
+            questions = json.loads(Path(given).read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise Invalid.at((), f"{name} is not valid JSON ({error}); correct it") from None
+    else:
+        questions = given
+    questions = as_json(questions, name)
+    if isinstance(questions, dict) and _are_questions(questions.get("questions")):
+        questions = questions["questions"]
+    if not _are_questions(questions):
+        example = '{"refund": {"type": "noul", "instructions": "Is a refund due?"}}'
+        raise Invalid.at((), f"{name} must map each name to its question, as a request does: {example}")
+    checked: Json = questions
+    return checked
+
+
+def _are_questions(value: Any) -> bool:
+    if not isinstance(value, dict) or not value:
+        return False
+    return all(isinstance(question, dict) and "type" in question for question in value.values())

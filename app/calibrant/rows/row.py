@@ -1,0 +1,204 @@
+"""A row: a request with its recorded response and its labels, and where it came from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from calibrant.errors import Invalid
+from calibrant.rows.targets import read_target, says_no
+from calibrant.wire.answers import has_non_numbers, model_of, read_activations, read_answer
+from calibrant.wire.jsontext import Json, plain
+from calibrant.wire.labelled import LabelledAnswer, Truth
+from calibrant.wire.language import normal_tag
+from calibrant.wire.questions import ABSTENTION, Question, read_question
+from calibrant.wire.request import language_of, state_length
+from calibrant.wire.served import Served
+from calibrant.wire.traffic import TrafficKey
+
+ROW_FIELDS = frozenset(("id", "item", "lang", "language", "state", "questions", "targets", "response"))
+_LONGEST_STATE = 1 << 40
+
+
+class Defaults(NamedTuple):
+    """What the user gives for all rows that do not say it: a request's `questions`, and the model that answered."""
+
+    questions: Json | None = None
+    model: str | None = None
+
+
+class TableLine(NamedTuple):
+    """What is known of a row that was made from a table, beside its fields. `questions` are by name, already read."""
+
+    questions: Mapping[str, Question]
+    has_probabilities: bool
+    has_wording: bool
+
+
+@dataclass
+class LeftOut:
+    """What had to be passed over in some rows."""
+
+    unlabelled_rows: int = 0
+    blank_labels: int = 0
+    unusable_answers: int = 0
+
+    def notices(self) -> Iterator[str]:
+        if self.unlabelled_rows:
+            yield f"{self.unlabelled_rows:,} rows are left out, since they have no `targets` or `label`"
+        if self.blank_labels:
+            yield f"{self.blank_labels:,} answers are left out, since their label is blank"
+        if self.unusable_answers:
+            yield f"{self.unusable_answers:,} labelled answers are left out, since they have no usable probabilities"
+
+
+@dataclass(slots=True)
+class Row:
+    """`origin` and `place` name it in an error, as in "rows.csv, line" and 7. `number` counts through all inputs."""
+
+    fields: Json
+    origin: str
+    place: int
+    number: int
+    table_line: TableLine | None = None
+
+    @property
+    def state_length(self) -> int:
+        """An exported row knows it even where the state was not stored."""
+        known = self.fields.get("state_length")
+        if type(known) is int and 0 <= known < _LONGEST_STATE:
+            return known
+        return state_length(self.fields.get("state"))
+
+    @property
+    def is_answered(self) -> bool:
+        return self.table_line.has_probabilities if self.table_line else self.fields.get("response") is not None
+
+    def error(self, cause: str) -> Invalid:
+        return Invalid.at((), f"{self.origin} {self.place}: {cause}")
+
+    def answer_with(self, response: Json) -> None:
+        self.fields["response"] = response
+        if self.table_line:
+            self.table_line = self.table_line._replace(has_probabilities=True)
+
+    def check_shape(self) -> None:
+        fields = self.fields
+        for key in fields.keys() - ROW_FIELDS:
+            meant = key.strip().lower()
+            if meant in ROW_FIELDS:
+                raise self.error(f"the key {key!r} must be written {meant!r}")
+        self.check_language()
+        if not isinstance(fields.get("questions"), dict):
+            raise self.error("`questions` must be an object that maps each name to its question")
+        if not isinstance(fields.get("targets") or {}, dict):
+            raise self.error('`targets` must be an object, as in {"team": {"label": "billing"}}')
+
+    def check_language(self) -> None:
+        language = self.fields.get("lang")
+        if language not in (None, "") and not normal_tag(language):
+            raise self.error("`lang` must be a language tag such as de or pt-BR; leave it out to have it detected")
+
+    def has_labels(self) -> bool:
+        """Whether an answer would be worth paying for. A bad label is refused now, before one is."""
+        found = False
+        for name, target in (self.fields.get("targets") or {}).items():
+            question = self._question(name)
+            if question is None or not question.options:
+                # Only the answer will say what the options are.
+                found = True
+                continue
+            if self.fields.get("abstain"):
+                question = question.offering([ABSTENTION])
+            if self._truth(name, question, target):
+                found = True
+        return found
+
+    def response(self, *, raw_only: bool) -> Json:
+        response = self.fields.get("response")
+        if response is None:
+            lack = "probabilities; add the columns" if self.table_line else "recorded `response`; add one"
+            raise self.error(f"no {lack}, or have `calibrant fit --upstream URL` ask for it")
+        if cause := unusable_response(response, raw_only=raw_only):
+            raise self.error(cause)
+        checked: Json = response
+        return checked
+
+    def labelled(self, left_out: LeftOut, *, raw_only: bool) -> Iterator[LabelledAnswer]:
+        """One for each target, but for those that are counted as left out."""
+        fields = self.fields
+        targets = fields.get("targets")
+        if not targets:
+            left_out.unlabelled_rows += 1
+            return
+        if not self.is_answered and not self.has_labels():
+            left_out.blank_labels += len(targets)
+            return
+        response = self.response(raw_only=raw_only)
+        model = model_of(response)
+        language = language_of(fields)
+        decision, item = self._identity()
+        length = self.state_length
+        is_marked_not_random = says_no(fields.get("random"))
+        for name, target in targets.items():
+            question = self._question(name)
+            body = response["answers"].get(name)
+            if body is None:
+                raise self.error(f"the response has no answer to {name!r}; record it again, or drop the target")
+            answer = read_answer(question, body)
+            if answer is None:
+                if has_non_numbers(body):
+                    raise self.error(f"the probabilities of {name!r} are not all numbers; write them without quotes")
+                left_out.unusable_answers += 1
+                continue
+            truth = self._truth(name, answer.question, target)
+            if truth is None:
+                left_out.blank_labels += 1
+                continue
+            yield LabelledAnswer(
+                decision=decision,
+                item=item,
+                name=plain(name),
+                traffic=TrafficKey(model, answer.question, language),
+                raw=answer.raw,
+                top=answer.top,
+                truth=truth._replace(random=False) if is_marked_not_random else truth,
+                state_length=length,
+                state=fields.get("state"),
+                layers=read_activations(body["x_activations"]) if "x_activations" in body else None,
+                served=Served(name, automate=False) if body.get("automate") is False else None,
+            )
+
+    def _identity(self) -> tuple[str, str]:
+        """Its decision and its item. A table spreads a decision over lines, which share its `id`."""
+        unnamed = f"line {self.number}"
+        own_id = self.fields.get("id")
+        name = unnamed if own_id in (None, "") else str(own_id)
+        item = self.fields.get("item")
+        return name if self.table_line else unnamed, name if item in (None, "") else str(item)
+
+    def _question(self, name: str) -> Question | None:
+        if self.table_line:
+            return self.table_line.questions[name]
+        questions = self.fields["questions"]
+        if name not in questions:
+            raise self.error(f"target {name!r} names no question; the row asks {list(questions)}")
+        return read_question(questions[name], self.fields)
+
+    def _truth(self, name: str, question: Question, target: Any) -> Truth | None:
+        try:
+            return read_target(question, target)
+        except ValueError as error:
+            what = "the label of" if self.table_line else "target"
+            raise self.error(f"{what} {name!r}: {error}") from None
+
+
+def unusable_response(response: Any, *, raw_only: bool) -> str | None:
+    """Why it cannot be used, if it cannot."""
+    if not isinstance(response, dict) or not isinstance(response.get("answers"), dict):
+        return "`response` must be the upstream's reply, an object with `answers`"
+    if raw_only and "x_calibrant" in response:
+        return (
+            "the response holds `x_calibrant`, so it is already calibrated; "
+            "record answers from the upstream itself, or use `calibrant export`"
+        )
+    return None
