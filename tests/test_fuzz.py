@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,7 @@ def calibrated(calibration, request, response):
     json.dumps(response, allow_nan=False)
     questions = {served.answer.question.key: served.answer.question for served in decided if served.answer}
     logged = codecs.StoredAnswers(codecs.encode_answers(decided, with_layers=True)).decode(questions)
-    assert logged == [served._replace(scope=None) for served in decided]
+    assert logged == [replace(served, scope=None) for served in decided]
     return decided
 
 

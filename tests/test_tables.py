@@ -163,6 +163,16 @@ def test_lines_with_no_id_are_numbered_as_if_there_were_one_clean_file(tmp_path)
         read([parts[0], tmp_path / "." / "a"])
 
 
+def test_an_id_and_a_question_are_the_same_however_a_line_spells_them():
+    lines = [
+        {"id": "1042", "question": "team", "model": "1.0", "label": "a", "p_a": 1, "p_b": ""},
+        {"id": "1042.0", "question": " TEAM", "model": "1.0", "label": "a", "p_a": 0.5, "p_b": 0.5},
+        {"id": 1042.0, "question": "Team", "model": 1.0, "label": "a", "p_a": "", "p_b": 1},
+    ]
+    ((item, traffic),) = {(answer.item, answer.traffic) for answer in read(lines)}
+    assert (item, traffic.model, traffic.question.options) == ("1042", "1.0", ("a", "b"))
+
+
 @pytest.mark.parametrize("blank", ["", " ", None, float("nan"), "NA"])
 def test_a_blank_label_is_skipped_and_counted(blank):
     with pytest.warns(calibrant.Notice, match="^2 answers are left out, since their label is blank"):

@@ -1,7 +1,8 @@
 """A decision as `decide` sees it, whatever API it came through."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from calibrant.calibration.trust import Embedding
 from calibrant.promises.asks import Asks
@@ -9,7 +10,8 @@ from calibrant.wire.answers import Answer
 from calibrant.wire.served import Layers
 
 
-class Given(NamedTuple):
+@dataclass(slots=True)
+class Given:
     """One answer as the upstream gave it. If it cannot be calibrated, `answer` is None and `verbatim` holds it.
 
     `listed` are its options in the upstream's own order.
@@ -22,7 +24,8 @@ class Given(NamedTuple):
     verbatim: Any = None
 
 
-class Case(NamedTuple):
+@dataclass(slots=True)
+class Case:
     """`embeddings` are by question name."""
 
     model: str

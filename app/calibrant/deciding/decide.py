@@ -4,6 +4,7 @@ Answers that are treated alike go through as one array, and get the same numbers
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import compress
 from typing import NamedTuple
@@ -32,7 +33,8 @@ class _Handling(NamedTuple):
     asks: Asks
 
 
-class _Pending(NamedTuple):
+@dataclass(slots=True)
+class _Pending:
     """An answer, and the place in its decision's results that waits for it."""
 
     case: Case
@@ -95,19 +97,12 @@ def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending])
     for waiting, probabilities, top, members, automate, prediction in columns:
         got_everything = all_made and (prediction is not None or not asks.trust)
         note: Note | None = route.note or (None if got_everything else "level_not_fitted")
+        name = waiting.given.name
+        answer = waiting.answer
+        layers = waiting.given.layers
+        # By position, since keywords would cost a microsecond an answer.
         yield Served(
-            name=waiting.given.name,
-            answer=waiting.answer,
-            probabilities=probabilities,
-            top=top,
-            group=group,
-            scope=scope,
-            note=note,
-            grants=grants,
-            members=members,
-            automate=automate,
-            prediction=prediction,
-            layers=waiting.given.layers,
+            name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers
         )
 
 

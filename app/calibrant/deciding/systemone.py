@@ -1,7 +1,8 @@
 """The dialect of `/v1/systemone`: read a request and its response as a case, and render what was decided."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from calibrant.calibration.lookup import Calibrator
 from calibrant.calibration.trust import Embedding, text_for
@@ -18,7 +19,8 @@ from calibrant.wire.served import Served
 _LAYERS = "x_activations"
 
 
-class Stamp(NamedTuple):
+@dataclass(slots=True)
+class Stamp:
     """What the service adds to a response about the decision itself."""
 
     decision_id: str | None = None

@@ -77,7 +77,7 @@ def with_answers(rows: Iterable[Row], asking: Asking) -> Iterator[Row]:
                     _Asker(settings, kept, progress).ask_all(iter(queue), missing, asking.concurrency)
             for row, request in queue:
                 if request:
-                    row.answer_with(kept.get(request.key))
+                    row.fields["response"] = kept.get(request.key)
                 yield row
 
 

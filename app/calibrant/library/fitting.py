@@ -15,6 +15,7 @@ from calibrant.library.calibration import Calibration, cached_embedder
 from calibrant.library.guards import check_between, check_output, give_notice
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.row import LeftOut, Row
+from calibrant.rows.tables import TableRow
 from calibrant.wire.labelled import LabelledAnswer
 
 MOST_IN_FLIGHT = 256
@@ -101,8 +102,8 @@ class _Reading:
     def labelled(self, rows: Iterable[Row]) -> Iterator[LabelledAnswer]:
         for row in rows:
             for answer in row.labelled(self._left_out, raw_only=True):
-                if row.table_line:
-                    self._lacks_wording = self._lacks_wording or not row.table_line.has_wording
+                if isinstance(row, TableRow):
+                    self._lacks_wording = self._lacks_wording or not row.layout.is_worded
                     self._lacks_model = self._lacks_model or not answer.traffic.model
                 yield answer
 

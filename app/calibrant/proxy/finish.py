@@ -8,7 +8,8 @@ import random
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, get_args
+from dataclasses import dataclass
+from typing import get_args
 
 from calibrant.calibration.trust import Embedding, embed_all
 from calibrant.deciding.case import Case
@@ -32,7 +33,8 @@ from calibrant.wire.served import Note, Served
 _MOST_IN_BATCH = 256
 
 
-class _Waiter(NamedTuple):
+@dataclass(slots=True)
+class _Waiter:
     request: DecisionRequest
     reply: Reply
     embeddings: dict[str, Embedding]
@@ -44,7 +46,8 @@ class _Waiter(NamedTuple):
             self.done.set_exception(error)
 
 
-class _Decided(NamedTuple):
+@dataclass(slots=True)
+class _Decided:
     waiter: _Waiter
     response: Json
     case: Case

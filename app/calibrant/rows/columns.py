@@ -5,6 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
+
 from calibrant.rows.targets import MISSING
 from calibrant.wire.delimited import column_key
 
@@ -16,6 +19,8 @@ _MEANINGS = {name: name for name in (*_PLAIN_COLUMNS, CALIBRATED)} | {"text": "s
 _OPTION_COLUMN = re.compile(r"([pP])_(.+)", re.DOTALL)
 # A tool that prettified the header may have turned each underscore into a space or a hyphen.
 _PRETTIFIED_OPTION_COLUMN = re.compile(r"([pP])[ -](.+)", re.DOTALL)
+_POINT_ZERO = (".0", ",0", ".00", ",00")
+_WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
 # Rounded probabilities may sum to more than 1: by half a percent an option, or by a tenth at one decimal.
 _EXCESS = 0.1
 _EXCESS_AN_OPTION = 0.005
@@ -78,18 +83,26 @@ def _meanings(header: Sequence[str]) -> list[tuple[str | None, str | None]]:
 
 
 def present(cell: Any) -> Any:
-    """The cell, or None for a DataFrame's NaN and for empty text."""
+    """The cell as one of Python's own values, or None for empty text and for a DataFrame's missing values."""
+    if type(cell) is str:
+        return cell or None
+    if isinstance(cell, np.generic):
+        cell = cell.item()
     is_nan = isinstance(cell, float) and math.isnan(cell)
-    return None if is_nan or cell == "" else cell
+    return None if is_nan or type(cell).__name__ == "NAType" else cell
 
 
 def text(cell: Any) -> str | None:
-    """For a name or an id. A column of whole numbers with a gap in it arrives as floats."""
+    """For a name or an id. A column of whole numbers with a gap in it arrives as floats, or written so."""
     if type(cell) is str:
-        return cell.strip() or None
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return None if present(cell) is None else str(cell)
+        stripped = cell.strip()
+        if stripped.endswith(_POINT_ZERO) and (whole := _WHOLE_NUMBER.fullmatch(stripped)):
+            return whole[1]
+        return stripped or None
+    value = present(cell)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return None if value is None else str(value)
 
 
 def is_blank(cell: Any) -> bool:
@@ -100,10 +113,10 @@ def is_blank(cell: Any) -> bool:
 def probabilities(cells: Sequence[Any]) -> list[float] | None:
     """A blank is 0, and None stands for all blank. Raises ValueError."""
     try:
-        values = [float(cell or 0) for cell in cells]
+        values = _plain_numbers(cells)
+        total = sum(values)
     except (ValueError, TypeError, OverflowError):
-        values = list(map(_number, cells))
-    total = sum(values)
+        total = math.nan
     if math.isnan(total):
         values = list(map(_number, cells))
         total = sum(values)
@@ -117,6 +130,17 @@ def probabilities(cells: Sequence[Any]) -> list[float] | None:
             f"the probabilities sum to {total:.3g}; rename any p_ column that is no option of the question"
         )
     return values
+
+
+def _plain_numbers(cells: Sequence[Any]) -> list[float]:
+    """The usual case, quickly: a JSON parser reads long decimals several times as fast as `float` does."""
+    if not cells or type(cells[0]) is not str:
+        return [float(cell or 0) for cell in cells]
+    written = "|".join([cell or "0" for cell in cells])
+    numbers: list[float] = orjson.loads("[" + written.replace(",", ".").replace("|", ",") + "]")
+    if len(numbers) != len(cells) or "true" in written or "false" in written:
+        raise ValueError("not one number a cell")
+    return numbers
 
 
 def _number(cell: Any) -> float:

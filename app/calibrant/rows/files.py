@@ -124,6 +124,9 @@ def _parsed(text: str) -> Any:
 
 def _table_encoding(head: bytes, unicode: str) -> str:
     """The first that decodes the head. A statistical detector would take some good UTF-8 for something else."""
+    if head.isascii():
+        # There is nothing to choose by, and the library takes a tenth of a second to load.
+        return unicode
     from bs4.dammit import UnicodeDammit
 
     return UnicodeDammit(head, [unicode, _EXCELS_ENCODING]).original_encoding or unicode

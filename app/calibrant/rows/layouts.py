@@ -1,10 +1,11 @@
 """Which columns of a table hold the answer to each question."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from calibrant.rows.columns import Columns, is_blank, probabilities
+from calibrant.rows.columns import Columns, is_blank, probabilities, text
+from calibrant.wire.answers import Answer, noul_answer, vector_answer
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import ABSTENTION, YES, Question, folded, read_question
 
@@ -12,27 +13,55 @@ from calibrant.wire.questions import ABSTENTION, YES, Question, folded, read_que
 UNNAMED = "question"
 
 
-@dataclass(frozen=True)
 class Layout:
-    """`positions` hold the probabilities of `options`, or of yes alone for a noul. `foreign` columns must be empty."""
+    """`listed` gives each option's column, as an upstream would list them. A noul has that of yes alone.
 
-    name: str
-    question: Question
-    options: list[str]
-    positions: list[int]
-    foreign: dict[str, int]
+    The `foreign` columns belong to no option of this question, and must be empty. `is_worded` says whether the user
+    gave the question, or it was made up from the table.
+    """
 
-    def answer(self, cells: Sequence[Any]) -> Json | None:
-        """In the API's shape, or None if the line has no probabilities. Raises ValueError."""
-        for option, at in self.foreign.items():
-            if cells[at] and any(probabilities([cells[at]]) or ()):
-                raise ValueError(f"p_{option} is no option of {self.name!r}; rename the column or correct the question")
-        values = probabilities([cells[at] for at in self.positions])
-        if values is None:
-            return None
+    def __init__(
+        self, name: str, question: Question, listed: dict[str, int], foreign: dict[str, int], *, is_worded: bool
+    ) -> None:
+        self.name = name
+        self.question = question
+        self.is_worded = is_worded
+        self._listed = listed
+        self._foreign = foreign
+        self._answered = question if listed.keys() <= question.index.keys() else question.offering(listed)
+        self._options = [option for option in self._answered.options if option in listed]
+        self.positions = [listed[option] for option in self._options]
+
+    def values(self, cells: Sequence[Any]) -> list[float] | None:
+        """A line's probabilities, in the order of the question's options; None if it has none. Raises ValueError."""
+        for column, at in self._foreign.items():
+            if not is_blank(cells[at]) and any(probabilities([cells[at]]) or ()):
+                raise ValueError(f"p_{column} is no option of {self.name!r}; rename the column or correct the question")
+        return probabilities([cells[at] for at in self.positions])
+
+    def spelt(self, choice: str | None) -> str | None:
+        """The option that a line's `choice` means, as a label would; else as it is."""
+        if choice is not None:
+            with suppress(ValueError):
+                return self._answered.options[self._answered.option_for(choice)]
+        return choice
+
+    def answer(self, values: list[float], choice: str | None) -> Answer | None:
         if self.question.type == "noul":
-            return {"type": "noul", "noul": values[0]}
-        return {"type": self.question.type, "probabilities": dict(zip(self.options, values, strict=True))}
+            return noul_answer(self.question, values[0])
+        return vector_answer(self._answered, values, choice)
+
+    def body(self, values: list[float] | None, choice: str | None) -> Json:
+        """The same answer in the API's shape."""
+        body: Json = {"type": self.question.type}
+        if values is None:
+            return body | {"probabilities": {}}
+        if self.question.type == "noul":
+            return body | {"noul": values[0]}
+        if choice:
+            body["choice"] = choice
+        body["probabilities"] = dict.fromkeys(self._listed) | dict(zip(self._options, values, strict=True))
+        return body
 
 
 def worded_layout(name: str | None, questions: Json, columns: Columns) -> Layout:
@@ -42,64 +71,69 @@ def worded_layout(name: str | None, questions: Json, columns: Columns) -> Layout
     if question is None:
         raise ValueError(f"the question {name!r} must have the `type` choice, score or noul")
     if not columns.has_probabilities:
-        return Layout(name, question, [], [], {})
+        return Layout(name, question, {}, {}, is_worded=True)
     if question.type == "noul":
-        return Layout(name, question, [], [_column_of_yes(name, question, columns)], {})
+        return Layout(name, question, {"yes": _column_of_yes(name, question, columns)}, {}, is_worded=True)
 
     column_by_option = _match_options(question, columns.options)
     if missing := [option for at, option in enumerate(question.options) if at not in column_by_option]:
         raise ValueError(f"the option {missing[0]!r} of {name!r} has no column; add p_{missing[0]}")
-    # As the upstream wrote them: a score's steps may go by number although the question names them.
-    column_by_key = {
-        column if question.ordered and column == str(at) else question.options[at]: column
-        for at, column in sorted(column_by_option.items(), key=lambda pair: columns.options[pair[1]])
+    # An upstream may give a score's steps by number although the question names them, and then so does the table.
+    by_number = question.ordered > 0 and all(column == str(at) for at, column in column_by_option.items())
+    option_by_column = {
+        column: column if by_number else question.options[at] for at, column in column_by_option.items()
     }
-    if ABSTENTION in columns.options or not question.options:
-        # The answer brings options of its own, as an upstream's may.
-        extra = [ABSTENTION] if question.options else list(columns.options)
-        column_by_key |= {column: column for column in extra}
-    foreign = {column: at for column, at in columns.options.items() if column not in column_by_key.values()}
-    return Layout(
-        name, question, list(column_by_key), [columns.options[each] for each in column_by_key.values()], foreign
-    )
+    listed = {}
+    foreign = {}
+    for column, at in columns.options.items():
+        if column in option_by_column:
+            listed[option_by_column[column]] = at
+        elif column == ABSTENTION or not question.options:
+            # The answer brings options of its own, as an upstream's may.
+            listed[column] = at
+        else:
+            foreign[column] = at
+    return Layout(name, question, listed, foreign, is_worded=True)
 
 
 def unworded_layout(name: str | None, columns: Columns, filled: Collection[int]) -> Layout:
     """For a question that is known only by its name and by the columns that it `filled`. Raises ValueError."""
     name = name or UNNAMED
-    options = {option: at for option, at in columns.options.items() if at in filled}
+    listed = {option: at for option, at in columns.options.items() if at in filled}
+    asked: Json = {"type": "choice", "instructions": folded(name), "criteria": dict.fromkeys(listed)}
     noul = columns.named.get("noul")
-    if noul is not None and (noul in filled or not options):
-        asked: Json = {"type": "noul", "instructions": name}
-        positions = [noul]
-        if set(map(folded, options)) - {"yes", "no"}:
+    if noul is not None and (noul in filled or not listed):
+        if set(map(folded, listed)) - {"yes", "no"}:
             raise ValueError(f"{name!r} has both `noul` and p_ columns; tell questions apart in a column `question`")
-    else:
-        asked = {"type": "choice", "instructions": name, "criteria": dict.fromkeys(options)}
-        positions = list(options.values())
+        listed = {"yes": noul}
+        asked = {"type": "noul", "instructions": folded(name)}
     question = read_question(asked, {})
     assert question
-    return Layout(name, question, list(options), positions, {})
+    return Layout(name, question, listed or columns.options, {}, is_worded=False)
 
 
 class FilledColumns:
-    """Learns which of the probability columns each question of a table ever fills."""
+    """Which of the probability columns each question of a table ever fills. Until it has learnt, all of them."""
 
     def __init__(self, columns: Columns) -> None:
+        self._question_at = columns.named.get("question")
         self._all = set(columns.options.values())
         if "noul" in columns.named:
             self._all.add(columns.named["noul"])
-        self._empty: dict[str | None, set[int]] = {}
+        self._empty_by_folded_name: dict[str, set[int]] = {}
 
-    def note(self, name: str | None, cells: Sequence[Any]) -> None:
-        if name not in self._empty:
-            self._empty[name] = set(self._all)
-        empty = self._empty[name]
-        empty.difference_update([at for at in empty if cells[at] != "" and not is_blank(cells[at])])
+    def learn(self, lines: Iterable[Sequence[Any]]) -> None:
+        # Every spelling of a name shares one set.
+        empty_by_name: dict[str | None, set[int]] = {}
+        for cells in lines:
+            name = None if self._question_at is None else text(cells[self._question_at])
+            if name not in empty_by_name:
+                empty_by_name[name] = self._empty_by_folded_name.setdefault(folded(name or UNNAMED), set(self._all))
+            if empty := empty_by_name[name]:
+                empty.difference_update([at for at in empty if not is_blank(cells[at])])
 
     def of(self, name: str | None) -> set[int]:
-        """All of them, for a question that was never noted."""
-        return self._all - self._empty.get(name, set())
+        return self._all - self._empty_by_folded_name.get(folded(name or UNNAMED), set())
 
 
 def _question_named(name: str | None, questions: Json) -> str:

@@ -1,12 +1,12 @@
 """A row: a request with its recorded response and its labels, and where it came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
 from calibrant.rows.targets import read_target, says_no
-from calibrant.wire.answers import has_non_numbers, model_of, read_activations, read_answer
+from calibrant.wire.answers import Answer, has_non_numbers, model_of, read_activations, read_answer
 from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.labelled import LabelledAnswer, Truth
 from calibrant.wire.language import normal_tag
@@ -24,14 +24,6 @@ class Defaults(NamedTuple):
 
     questions: Json | None = None
     model: str | None = None
-
-
-class TableLine(NamedTuple):
-    """What is known of a row that was made from a table, beside its fields. `questions` are by name, already read."""
-
-    questions: Mapping[str, Question]
-    has_probabilities: bool
-    has_wording: bool
 
 
 @dataclass
@@ -59,7 +51,6 @@ class Row:
     origin: str
     place: int
     number: int
-    table_line: TableLine | None = None
 
     @property
     def state_length(self) -> int:
@@ -71,15 +62,10 @@ class Row:
 
     @property
     def is_answered(self) -> bool:
-        return self.table_line.has_probabilities if self.table_line else self.fields.get("response") is not None
+        return self.fields.get("response") is not None
 
     def error(self, cause: str) -> Invalid:
         return Invalid.at((), f"{self.origin} {self.place}: {cause}")
-
-    def answer_with(self, response: Json) -> None:
-        self.fields["response"] = response
-        if self.table_line:
-            self.table_line = self.table_line._replace(has_probabilities=True)
 
     def check_shape(self) -> None:
         fields = self.fields
@@ -116,8 +102,7 @@ class Row:
     def response(self, *, raw_only: bool) -> Json:
         response = self.fields.get("response")
         if response is None:
-            lack = "probabilities; add the columns" if self.table_line else "recorded `response`; add one"
-            raise self.error(f"no {lack}, or have `calibrant fit --upstream URL` ask for it")
+            raise self.error("no recorded `response`; add one, or have `calibrant fit --upstream URL` ask for it")
         if cause := unusable_response(response, raw_only=raw_only):
             raise self.error(cause)
         checked: Json = response
@@ -133,21 +118,15 @@ class Row:
         if not self.is_answered and not self.has_labels():
             left_out.blank_labels += len(targets)
             return
-        response = self.response(raw_only=raw_only)
-        model = model_of(response)
+        model = self._model(raw_only=raw_only)
         language = language_of(fields)
-        decision, item = self._identity()
+        decision = self._decision()
+        item = self._name() if fields.get("item") in (None, "") else str(fields["item"])
         length = self.state_length
-        is_marked_not_random = says_no(fields.get("random"))
+        is_marked_not_random = "random" in fields and says_no(fields["random"])
         for name, target in targets.items():
-            question = self._question(name)
-            body = response["answers"].get(name)
-            if body is None:
-                raise self.error(f"the response has no answer to {name!r}; record it again, or drop the target")
-            answer = read_answer(question, body)
+            answer, body = self._answer(name)
             if answer is None:
-                if has_non_numbers(body):
-                    raise self.error(f"the probabilities of {name!r} are not all numbers; write them without quotes")
                 left_out.unusable_answers += 1
                 continue
             truth = self._truth(name, answer.question, target)
@@ -168,28 +147,39 @@ class Row:
                 served=Served(name, automate=False) if body.get("automate") is False else None,
             )
 
-    def _identity(self) -> tuple[str, str]:
-        """Its decision and its item. A table spreads a decision over lines, which share its `id`."""
-        unnamed = f"line {self.number}"
+    def _name(self) -> str:
         own_id = self.fields.get("id")
-        name = unnamed if own_id in (None, "") else str(own_id)
-        item = self.fields.get("item")
-        return name if self.table_line else unnamed, name if item in (None, "") else str(item)
+        return f"line {self.number}" if own_id in (None, "") else str(own_id)
+
+    def _decision(self) -> str:
+        return str(self.number)
+
+    def _model(self, *, raw_only: bool) -> str:
+        """The one that answered. The response is checked on the way."""
+        return model_of(self.response(raw_only=raw_only))
 
     def _question(self, name: str) -> Question | None:
-        if self.table_line:
-            return self.table_line.questions[name]
         questions = self.fields["questions"]
         if name not in questions:
             raise self.error(f"target {name!r} names no question; the row asks {list(questions)}")
         return read_question(questions[name], self.fields)
 
+    def _answer(self, name: str) -> tuple[Answer | None, Json]:
+        """None if it has no usable probabilities; and all the fields that the upstream gave it."""
+        question = self._question(name)
+        body = self.fields["response"]["answers"].get(name)
+        if body is None:
+            raise self.error(f"the response has no answer to {name!r}; record it again, or drop the target")
+        answer = read_answer(question, body)
+        if answer is None and has_non_numbers(body):
+            raise self.error(f"the probabilities of {name!r} are not all numbers; write them without quotes")
+        return answer, body
+
     def _truth(self, name: str, question: Question, target: Any) -> Truth | None:
         try:
             return read_target(question, target)
         except ValueError as error:
-            what = "the label of" if self.table_line else "target"
-            raise self.error(f"{what} {name!r}: {error}") from None
+            raise self.error(f"the label of {name!r}: {error}") from None
 
 
 def unusable_response(response: Any, *, raw_only: bool) -> str | None:

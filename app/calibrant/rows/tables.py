@@ -1,15 +1,18 @@
 """Turn a table, which has one answer a line, into rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
 from calibrant.rows.columns import CALIBRATED, HOW_TO_NAME, Columns, known_positions, present, read_columns, text
 from calibrant.rows.layouts import FilledColumns, Layout, unworded_layout, worded_layout
-from calibrant.rows.row import Defaults, Row, TableLine
+from calibrant.rows.row import Defaults, Row
+from calibrant.wire.answers import Answer, model_of
 from calibrant.wire.jsontext import Json
+from calibrant.wire.questions import Question
 
-_TEXT_FIELDS = ("id", "item", "lang", "segment", "model")
+_NAMING_COLUMNS = ("id", "item", "lang", "segment")
 
 
 class Table(NamedTuple):
@@ -21,22 +24,116 @@ class Table(NamedTuple):
     lines: Callable[[], Iterator[tuple[int, Sequence[Any]]]]
 
 
+@dataclass(slots=True)
+class TableRow(Row):
+    """A line with one question. Its `response` is written out only for those who need more than its probabilities.
+
+    `head` is that response without its answers. Once the fields have a whole one, it is read as any row's is.
+    """
+
+    layout: Layout
+    head: Json
+    values: list[float] | None
+    choice: str | None
+
+    @property
+    def is_answered(self) -> bool:
+        return self.values is not None or "response" in self.fields
+
+    def response(self, *, raw_only: bool) -> Json:
+        if "response" not in self.fields:
+            if not self.layout.positions:
+                raise self.error("no probabilities; add their columns, or have `calibrant fit --upstream URL` ask")
+            body = self.layout.body(self.values, self.choice)
+            self.fields["response"] = self.head | {"answers": {self.layout.name: body}}
+        return Row.response(self, raw_only=raw_only)
+
+    def _model(self, *, raw_only: bool) -> str:
+        if self.values is None or "response" in self.fields or "x_calibrant" in self.head:
+            return Row._model(self, raw_only=raw_only)
+        return model_of(self.head)
+
+    def _answer(self, name: str) -> tuple[Answer | None, Json]:
+        if self.values is None or "response" in self.fields:
+            return Row._answer(self, name)
+        return self.layout.answer(self.values, self.choice), {}
+
+    def _question(self, name: str) -> Question:
+        return self.layout.question
+
+    def _decision(self) -> str:
+        """A table spreads a decision over lines, which share its `id`."""
+        return self._name()
+
+
 def table_rows(table: Table, defaults: Defaults, rows_before: int) -> Iterator[Row]:
     """Rows are numbered apart from titles and empty lines, so that those cannot change a fit."""
-    converter = _Converter(table, _columns_of(table, defaults), defaults)
-    origin = f"{table.name}, {table.unit}"
-    number = rows_before
+    converter = _Converter(table, defaults, rows_before)
     for place, cells in table.lines():
-        row = Row({}, origin, place, number)
+        yield converter.row(place, cells)
+
+
+class _Converter:
+    def __init__(self, table: Table, defaults: Defaults, rows_before: int) -> None:
+        self._origin = f"{table.name}, {table.unit}"
+        self._defaults = defaults
+        self._number = rows_before
+        self._columns = _columns_of(table, defaults)
+        named = self._columns.named
+        self._naming = [(column, named[column]) for column in _NAMING_COLUMNS if column in named]
+        self._others = [(column, at) for column, at in named.items() if column not in _NAMING_COLUMNS]
+        self._layouts: dict[str | None, Layout] = {}
+        self._filled = FilledColumns(self._columns)
+        may_mix_questions = "question" in named or ("noul" in named and self._columns.options)
+        if may_mix_questions and not defaults.questions:
+            self._filled.learn(cells for _, cells in table.lines())
+
+    def row(self, place: int, cells: Sequence[Any]) -> Row:
         try:
-            converter.fill(row, cells)
+            row = self._row(place, cells)
         except ValueError as error:
-            raise row.error(str(error)) from None
+            raise Invalid.at((), f"{self._origin} {place}: {error}") from None
         row.check_language()
-        if row.fields["questions"]:
-            number += 1
-            row.number = number
-        yield row
+        return row
+
+    def _row(self, place: int, cells: Sequence[Any]) -> Row:
+        fields: Json = {column: value for column, at in self._naming if (value := text(cells[at]))}
+        given = {column: value for column, at in self._others if (value := present(cells[at])) is not None}
+        if "state" in given:
+            fields["state"] = given["state"]
+        if "model" in given:
+            # As it is written: `1.0` is a model's name, and not the number 1.
+            fields["model"] = str(given["model"]).strip()
+        head: Json = {"model": fields.get("model") or self._defaults.model}
+        if CALIBRATED in self._columns.named:
+            head["x_calibrant"] = True
+        if "label" not in given and self._says_nothing(given, cells):
+            fields.update(questions={}, response=head | {"answers": {}})
+            return Row(fields, self._origin, place, self._number)
+
+        layout = self._layout(text(given.get("question")))
+        fields["questions"] = {layout.name: layout.question.asked}
+        if "label" in self._columns.named:
+            label = given.get("label")
+            target = {"label": label, "random": given["random"]} if "random" in given else label
+            fields["targets"] = {layout.name: target}
+        choice = layout.spelt(text(given["choice"])) if "choice" in given else None
+        self._number += 1
+        return TableRow(fields, self._origin, place, self._number, layout, head, layout.values(cells), choice)
+
+    def _says_nothing(self, given: Json, cells: Sequence[Any]) -> bool:
+        """As a DataFrame's empty row, or a footer."""
+        if "state" in given or "noul" in given:
+            return False
+        return all(present(cells[at]) is None for at in self._columns.options.values())
+
+    def _layout(self, name: str | None) -> Layout:
+        if name not in self._layouts:
+            if self._defaults.questions:
+                self._layouts[name] = worded_layout(name, self._defaults.questions, self._columns)
+            else:
+                self._layouts[name] = unworded_layout(name, self._columns, self._filled.of(name))
+        return self._layouts[name]
 
 
 def _columns_of(table: Table, defaults: Defaults) -> Columns:
@@ -49,75 +146,3 @@ def _columns_of(table: Table, defaults: Defaults) -> Columns:
     except ValueError as error:
         raise Invalid.at((), f"{table.name}: {error}") from None
     return columns
-
-
-class _Converter:
-    def __init__(self, table: Table, columns: Columns, defaults: Defaults) -> None:
-        self._columns = columns
-        self._defaults = defaults
-        self._named = columns.named
-        self._text_fields = [(name, columns.named[name]) for name in _TEXT_FIELDS if name in columns.named]
-        self._layouts: dict[str | None, Layout] = {}
-        self._filled = FilledColumns(columns)
-        may_mix_questions = "question" in columns.named or ("noul" in columns.named and columns.options)
-        if may_mix_questions and not defaults.questions:
-            for _, cells in table.lines():
-                self._filled.note(self._question_name(cells), cells)
-
-    def fill(self, row: Row, cells: Sequence[Any]) -> None:
-        """Raises ValueError."""
-        fields = row.fields
-        for name, at in self._text_fields:
-            if value := text(cells[at]):
-                fields[name] = value
-        state = self._cell(cells, "state")
-        if state is not None:
-            fields["state"] = state
-        model = fields.get("model", self._defaults.model)
-        response: Json = {"model": model, "answers": {}}
-        if CALIBRATED in self._named:
-            response["x_calibrant"] = {}
-
-        if self._says_nothing(cells):
-            fields.update(questions={}, response=response)
-            return
-        layout = self._layout(self._question_name(cells))
-        name = layout.name
-        fields["questions"] = {name: layout.question.asked}
-        if "label" in self._named:
-            fields["targets"] = {name: self._target(cells)}
-        answer = layout.answer(cells)
-        if answer and (choice := text(self._cell(cells, "choice"))):
-            answer["choice"] = choice
-        if self._columns.has_probabilities:
-            response["answers"][name] = answer or {"type": layout.question.type, "probabilities": {}}
-            fields["response"] = response
-        row.table_line = TableLine({name: layout.question}, answer is not None, bool(self._defaults.questions))
-
-    def _cell(self, cells: Sequence[Any], column: str) -> Any:
-        at = self._named.get(column)
-        return None if at is None else present(cells[at])
-
-    def _question_name(self, cells: Sequence[Any]) -> str | None:
-        at = self._named.get("question")
-        return None if at is None else text(cells[at])
-
-    def _says_nothing(self, cells: Sequence[Any]) -> bool:
-        """As a DataFrame's empty row, or a footer."""
-        for column in ("label", "state", "noul"):
-            if self._cell(cells, column) is not None:
-                return False
-        return all(present(cells[at]) is None for at in self._columns.options.values())
-
-    def _target(self, cells: Sequence[Any]) -> Any:
-        label = self._cell(cells, "label")
-        random = self._cell(cells, "random")
-        return label if random is None else {"label": label, "random": random}
-
-    def _layout(self, name: str | None) -> Layout:
-        if name not in self._layouts:
-            if self._defaults.questions:
-                self._layouts[name] = worded_layout(name, self._defaults.questions, self._columns)
-            else:
-                self._layouts[name] = unworded_layout(name, self._columns, self._filled.of(name))
-        return self._layouts[name]

@@ -6,41 +6,21 @@ answers, and a new SPOOL_VERSION for the spool.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from calibrant.store.records import Decision, Entry
 from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import dumps, loads
 from calibrant.wire.questions import Question
-from calibrant.wire.served import Grant, Layers, Note, Prediction, Served, Trust
+from calibrant.wire.served import Grant, Prediction, Served
 
 SPOOL_VERSION = 1
 
 
-class _AnswerV1(NamedTuple):
-    """An answer in `decisions.answers`, from schema 0001. `question` is a key. `unmet` levels were asked in vain."""
-
-    name: str
-    question: str | None
-    raw: list[float]
-    raw_top: int
-    probabilities: list[float] | None
-    top: int
-    group: str | None
-    note: Note | None
-    members: list[int] | None
-    coverage: float | None
-    automate: bool | None
-    max_error: float | None
-    expected_error: float | None
-    trust: Trust | None
-    unmet_coverage: float | None
-    unmet_max_error: float | None
-    layers: Layers | None
-    verbatim: Any
-
-
-_ANSWER_LENGTH = len(_AnswerV1._fields)
+# An answer in `decisions.answers` has had these positions since schema 0001. `_encode_answer` shows their order.
+_ANSWER_LENGTH = 18
+_QUESTION_KEY_AT = 1
 _DECISION_V1 = (
     "id",
     "created_at",
@@ -61,7 +41,6 @@ def encode_answers(answers: Iterable[Served], *, with_layers: bool) -> str:
 
 
 def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
-    """In the order of _AnswerV1. A plain tuple, since this runs for every answer served."""
     answer = served.answer
     prediction = served.prediction
     coverage, unmet_coverage = _encode_grant(served.grants.get("coverage"))
@@ -99,38 +78,53 @@ class StoredAnswers:
     """A decision's answers as they were stored, which name their questions by key."""
 
     def __init__(self, text: str) -> None:
-        self._answers = [_AnswerV1._make(fields[:_ANSWER_LENGTH]) for fields in loads(text.encode())]
+        self._answers: list[list[Any]] = loads(text.encode())
 
     def question_keys(self) -> list[str]:
-        return [stored.question for stored in self._answers if stored.question]
+        return [fields[_QUESTION_KEY_AT] for fields in self._answers if fields[_QUESTION_KEY_AT]]
 
     def decode(self, questions: Mapping[str, Question]) -> list[Served]:
-        return [_decode_answer(stored, questions.get(stored.question or "")) for stored in self._answers]
+        return [_decode_answer(fields, questions) for fields in self._answers]
 
 
-def _decode_answer(stored: _AnswerV1, question: Question | None) -> Served:
+def _decode_answer(fields: list[Any], questions: Mapping[str, Question]) -> Served:
+    (
+        name,
+        question_key,
+        raw,
+        raw_top,
+        probabilities,
+        top,
+        group,
+        note,
+        members,
+        coverage,
+        automate,
+        max_error,
+        expected_error,
+        trust,
+        unmet_coverage,
+        unmet_max_error,
+        layers,
+        verbatim,
+    ) = fields[:_ANSWER_LENGTH]
+    question = questions.get(question_key)
+    answer = Answer(question, raw, raw_top) if question else None
+    scope = None
     grants = {}
-    if level := stored.coverage or stored.unmet_coverage:
-        grants["coverage"] = Grant(level, stored.coverage is not None)
-    if level := stored.max_error or stored.unmet_max_error:
-        grants["max_error"] = Grant(level, stored.max_error is not None)
-    prediction = None
-    if stored.trust and stored.expected_error is not None:
-        prediction = Prediction(stored.expected_error, stored.trust)
+    if coverage or unmet_coverage:
+        grants["coverage"] = _decode_grant(coverage, unmet_coverage)
+    if max_error or unmet_max_error:
+        grants["max_error"] = _decode_grant(max_error, unmet_max_error)
+    prediction = Prediction(expected_error, trust) if trust else None
     return Served(
-        name=stored.name,
-        answer=Answer(question, stored.raw, stored.raw_top) if question else None,
-        probabilities=stored.probabilities,
-        top=stored.top,
-        group=stored.group,
-        note=stored.note,
-        grants=grants,
-        members=stored.members,
-        automate=stored.automate,
-        prediction=prediction,
-        layers=stored.layers,
-        verbatim=stored.verbatim,
+        name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers, verbatim
     )
+
+
+@lru_cache(maxsize=256)
+def _decode_grant(promised: float | None, unmet: float) -> Grant:
+    return Grant(promised, made=True) if promised else Grant(unmet, made=False)
 
 
 def encode_entry(entry: Entry) -> bytes:
@@ -150,7 +144,7 @@ def decode_entry(line: bytes) -> Entry | None:
             for key, question_type, options, ordered, wording, *_ in stored_questions
         ]
         # Once in the database, answers that cannot be read would spoil every page that they stand on.
-        StoredAnswers(decision.answers)
+        StoredAnswers(decision.answers).decode({})
     except (ValueError, TypeError, AttributeError, KeyError):
         return None
     keys = [decision.id, *(question.key for question in questions)]

@@ -29,7 +29,7 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
         yes = body.get("noul")
         if yes is None or type(yes) not in _NUMBERS or not 0 <= yes <= 1:
             return None
-        return Answer(question, [1 - yes, yes], int(yes > 0.5))
+        return noul_answer(question, yes)
     table = body.get("probabilities")
     if not isinstance(table, dict) or not table or not _NUMBERS.issuperset(map(type, table.values())):
         return None
@@ -39,14 +39,22 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
         if not table.keys() <= question.index.keys():
             question = question.offering(table)
         raw = [table.get(option, 0) for option in question.options]
+    return vector_answer(question, raw, body.get("choice")) if min(raw) >= 0 else None
+
+
+def noul_answer(question: Question, yes: float) -> Answer:
+    return Answer(question, [1 - yes, yes], int(yes > 0.5))
+
+
+def vector_answer(question: Question, raw: list[float], choice: Any) -> Answer | None:
+    """None if all are zero. Among options that tie for the top, the upstream's own `choice` stands."""
     highest = max(raw)
-    if min(raw) < 0 or not 0 < highest < _LARGEST_WEIGHT:
+    if not 0 < highest < _LARGEST_WEIGHT:
         return None
-    # Among options that tie for the top, the upstream's own choice stands.
-    choice = body.get("choice")
-    choice_stands = isinstance(choice, str) and table.get(choice) == highest
-    top = question.index[str(choice)] if choice_stands else raw.index(highest)
-    return Answer(question, raw, top)
+    chosen = question.index.get(choice) if isinstance(choice, str) else None
+    if chosen is not None and raw[chosen] == highest:
+        return Answer(question, raw, chosen)
+    return Answer(question, raw, raw.index(highest))
 
 
 def has_non_numbers(body: Any) -> bool:

@@ -1,6 +1,7 @@
 """The record of what each answer got."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from calibrant.wire.answers import Answer
@@ -32,7 +33,8 @@ class Prediction(NamedTuple):
     trust: Trust
 
 
-class Served(NamedTuple):
+@dataclass(slots=True)
+class Served:
     """What was decided for one answer. Options are positions among its question's.
 
     `answer` is None for one that could not be calibrated, which is kept whole in `verbatim`. `probabilities` is None
@@ -47,7 +49,7 @@ class Served(NamedTuple):
     group: str | None = None
     scope: Scope | None = None
     note: Note | None = None
-    grants: Mapping[str, Grant] = {}
+    grants: Mapping[str, Grant] = field(default_factory=dict)
     members: list[int] | None = None
     automate: bool | None = None
     prediction: Prediction | None = None
