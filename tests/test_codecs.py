@@ -8,6 +8,9 @@ from contextlib import closing
 import pytest
 
 import calibrant
+from calibrant.promises.kinds import KINDS
+from calibrant.store import codecs
+from calibrant.wire.served import Grant, Served
 from tests.support.freeze import ASKS
 from tests.support.load import logged_ids
 from tests.support.service import eventually
@@ -58,6 +61,13 @@ def test_the_spool_keeps_a_whole_record_that_it_cannot_read_until_its_ticket_is_
     assert "cannot be read" in service.log
     service.cli("prune", "--reference", "T-9")
     assert kept() == b"".join(unreadable[1:])
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("made", [True, False])
+def test_every_kind_of_promise_is_logged(name, made):
+    served = [Served("q", grants={name: Grant(0.25, made)})]
+    assert codecs.StoredAnswers(codecs.encode_answers(served, with_layers=False)).decode({}) == served
 
 
 def test_a_later_releases_fields_are_skipped_in_a_fitted_file():

@@ -123,6 +123,8 @@ def test_other_labels_are_used_only_when_asked_for(calibration, tmp_path):
         (lambda fitted: calibrant.fit(calibrant.apply(ROWS, fitted)), "row 1: the response holds `x_calibrant`"),
         (lambda _: calibrant.fit(ROWS[0]), "rows cannot be a dict"),
         (lambda _: calibrant.fit([ROWS[0], ROWS[1] | {"state": {1}}]), "row 2 is not JSON"),
+        (lambda _: calibrant.fit(np.array(["a"])), "rows cannot be a ndarray"),
+        (lambda _: calibrant.fit(ROWS, model=3), "model must be its name as text"),
         (lambda _: calibrant.fit([]), "0 labelled items are too few"),
         (lambda _: calibrant.fit(ROWS, decision_grade=16), "decision_grade must be a number above 0 and below 1"),
         (lambda _: calibrant.fit(ROWS, reask=True), "needs --upstream"),

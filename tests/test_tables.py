@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -182,6 +183,47 @@ def test_a_blank_label_is_skipped_and_counted(blank):
         assert calibrant.report(rows).overall.n == 3
 
 
+def test_a_missing_name_is_no_name(tmp_path):
+    as_r_writes = [each | {"item": "NA", "lang": "NA", "model": "NA", "random": "NA"} for each in TEAM]
+    without = [{key: value for key, value in each.items() if key != "lang"} for each in TEAM]
+    assert read(saved(tmp_path, as_csv(as_r_writes)), **KNOWN) == read(without, **KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("line", "raw", "gold"),
+    [
+        ({"p_a": np.float32(1.0000001), "p_b": 1 - 0.9 - 0.1, "label": "b"}, [1, 0], 1),
+        ({"p_0": 0.25, "p_1": 0.75, "label": True}, [0.25, 0.75], 1),
+        ({"p_yes": 0.75, "label": 0}, [0.25, 0.75], 0),
+        ({"noul": 0.75, "label": "no", "response": "Dear customer", "text": b"Hello"}, [0.25, 0.75], 0),
+        ({"noul": 0.75, "label": "no", "text": pd.Timestamp("2027-01-01")}, [0.25, 0.75], 0),
+    ],
+)
+def test_what_ordinary_frames_hold(line, raw, gold):
+    for table in ([line], pd.DataFrame([line])):
+        (answer,) = read(table)
+        assert (answer.raw, answer.truth.gold) == (raw, gold)
+
+
+def test_a_line_that_may_be_cut_short_is_not_scaled_up_in_silence(tmp_path):
+    table = saved(tmp_path, "label,p_a,p_b,p_c\na,0.5,0.3,0.2\nc,0.1")
+    with pytest.warns(calibrant.Notice, match="1 lines sum well below 1"):
+        calibrant.report(table)
+    with pytest.warns(calibrant.Notice, match="1 lines sum well below 1"):
+        calibrant.apply(table, calibrant.Calibration(b'{"temperatures": {"default": 2}}'))
+
+
+@pytest.mark.filterwarnings("ignore:this calibration serves only tables")
+def test_a_few_sparse_lines_get_what_the_table_was_fitted_for_and_labels_match_their_sets():
+    calibration = calibrant.fit(records_of(ROWS))
+    line = {"question": "team", "lang": "en", "label": " SALES"} | {f"p_{team}": None for team in helpdesk.TEAMS}
+    for _ in range(2):
+        rows = calibrant.apply([line | {"p_sales": 1.0}], calibration, coverage=np.float32(0.9))
+        (record,) = rows.records()
+        assert (record["coverage"], record["label"], record["set"][0]) == (0.9, "sales", "sales")
+        rows[0]["questions"]["team"]["criteria"].clear()
+
+
 def test_an_option_called_none_is_no_blank():
     (answer,) = read([{"label": "None", "p_none": 0.4, "p_some": 0.6}])
     assert answer.traffic.question.options[answer.truth.gold] == "none"
@@ -221,6 +263,7 @@ def test_a_table_of_texts_and_labels_is_answered_by_the_model(upstream, tmp_path
         ("label,p_a,p_b\na,-0.2,0.9\n", None, "-0.2 is no probability"),
         ("label,p_a,p_b\na,high,0.1\n", None, "'high' is not a number"),
         ("label,p_a,p_b,p_max\na,0.7,0.3,0.7\n", None, "sum to 1.7"),
+        ("label,p_a,p_b\na,0.4,0.1\n", None, "sum to 0.5; add the p_ column"),
         ("label,p_a,p_b\na,0,7,0,3\n", None, "row 2 has more cells than the header"),
         ("label,p_a,p_a\na,0.7,0.3\n", None, "'p_a' and 'p_a' mean the same"),
         ("label,noul,state,text\nyes,0.7,open,Hello\n", None, "'state' and 'text' mean the same"),

@@ -29,6 +29,7 @@ class Calibrator:
         self.baselines: dict[str, Baseline] = {}
         self.probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
+        self.question_keys: set[str] = set()
         self.decision_grade: float | None = None
         self._has_noul_sets = False
 
@@ -104,6 +105,7 @@ class Fitted(Calibrator):
         }
         self.probes = {model: [Probe(probe) for probe in known.probes] for model, known in spec.models.items()}
         self.models = set(spec.models)
+        self.question_keys = {key for _, key in self._candidates}
         self.decision_grade = spec.decision_grade
         self._has_noul_sets = any("noul" in by_type for by_type in self._fallbacks.values())
 

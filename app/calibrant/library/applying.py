@@ -1,17 +1,19 @@
 """`calibrant.apply`: calibrate the recorded answers of rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Unpack
 
-from calibrant.calibration.trust import Embedder
 from calibrant.library.calibration import Calibration, Exchange, as_calibration, asks_from, cached_embedder
 from calibrant.library.guards import SAME_AS_FITTED, give_notice
-from calibrant.promises.asks import Asks
 from calibrant.promises.kinds import Levels
 from calibrant.rows.columns import CALIBRATED
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.rows.row import LeftOut, Row
+from calibrant.wire.answers import Answer, read_answer
 from calibrant.wire.jsontext import Json
+from calibrant.wire.questions import read_question
 
 # Enough answers to share an array, and few enough that output starts at once.
 _BATCH = 128
@@ -22,7 +24,7 @@ class CalibratedRows(list[dict[str, Any]]):
     """Rows in their order, each with its `response` as the service would answer."""
 
     def records(self) -> list[dict[str, Any]]:
-        """One flat record for each answer, to make a DataFrame of. A table gets one for each of its lines."""
+        """One flat record for each answer, to make a DataFrame of. A DataFrame gets one for each of its rows."""
         return [record for row in self for record in _records(row)]
 
 
@@ -71,19 +73,21 @@ def apply_lazily(
     loaded = as_calibration(calibration)
     encoder = cached_embedder(embedder)
     give_notice(loaded.notices(asks, encoder))
+    inputs = Inputs(rows, questions, model, loaded.calibrator.question_keys)
+    left_out = LeftOut()
     unserved = _Unserved()
-    for row in _calibrated(Inputs(rows, questions, model), loaded, asks, encoder):
-        unserved.note(row)
-        yield row
-    give_notice(unserved.notices())
-
-
-def _calibrated(inputs: Inputs, calibration: Calibration, asks: Asks, encoder: Embedder | None) -> Iterator[Json]:
-    remaining = (Exchange(row.fields, row.response(raw_only=True), row.state_length) for row in inputs)
-    while exchanges := list(islice(remaining, _BATCH)):
-        calibration.calibrate_in_place(exchanges, asks, encoder)
-        for exchange in exchanges:
+    exchanges = (_exchange(row, left_out) for row in inputs)
+    while batch := list(islice(exchanges, _BATCH)):
+        loaded.calibrate_in_place(batch, asks, encoder)
+        for exchange in batch:
+            unserved.note(exchange.request)
             yield exchange.request
+    give_notice([*left_out.notices(), *unserved.notices()])
+
+
+def _exchange(row: Row, left_out: LeftOut) -> Exchange:
+    left_out.partial_lines += row.is_partial
+    return Exchange(row.fields, row.response(raw_only=True), row.state_length)
 
 
 class _Unserved:
@@ -101,7 +105,9 @@ class _Unserved:
 
     def notices(self) -> Iterator[str]:
         if self._note and not self._any_served:
-            yield f"no answer got a promise ({self._note}); {SAME_AS_FITTED}"
+            is_unknown = self._note in ("unseen_model", "unseen_question")
+            remedy = SAME_AS_FITTED if is_unknown else "fit on rows like these"
+            yield f"no answer got a promise ({self._note}); {remedy}"
 
 
 def _records(row: Json) -> Iterator[Json]:
@@ -114,7 +120,7 @@ def _records(row: Json) -> Iterator[Json]:
         record = shared | {"question": name, "lang": stamp["language"]}
         targets = row.get("targets") or {}
         if name in targets:
-            record["label"] = targets[name].get("label") if isinstance(targets[name], dict) else targets[name]
+            record["label"] = _label(targets[name], read_answer(read_question(row["questions"].get(name), row), body))
         fields = dict(body) if isinstance(body, dict) else {}
         fields.pop("type", None)
         probabilities = fields.pop("probabilities", None)
@@ -125,3 +131,12 @@ def _records(row: Json) -> Iterator[Json]:
         if isinstance(probabilities, dict):
             record |= {f"p_{option}": probability for option, probability in probabilities.items()}
         yield record
+
+
+def _label(target: Any, answer: Answer | None) -> Any:
+    """Spelt as its option is, so that it can be compared with `choice` and looked for in `set`."""
+    label = target.get("label") if isinstance(target, dict) else target
+    if answer:
+        with suppress(ValueError):
+            return answer.question.options[answer.question.option_for(label)]
+    return label

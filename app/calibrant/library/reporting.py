@@ -78,7 +78,7 @@ def report(
     """
     options = report_options(sampling, band, recall)
     loaded = None if calibration is None else as_calibration(calibration)
-    inputs = Inputs(rows, questions, model)
+    inputs = Inputs(rows, questions, model, loaded.calibrator.question_keys if loaded else ())
     left_out = LeftOut()
     labelled = (answer for row in inputs for answer in row.labelled(left_out, raw_only=loaded is not None))
     answers = Selection(question=question, source=source, model=model, language=language).among(labelled)
@@ -90,9 +90,11 @@ def report(
     give_notice(left_out.notices())
     if not (found.groups or found.other_labels):
         needs = "rows need `targets` and a `response`, and a table `label` and probabilities"
+        if question or source or model or language:
+            needs = f"check --question, --source, --model and --language; {needs}"
         raise Invalid.at((), f"{inputs.name} has no labelled answer that matches; {needs}")
     if loaded and loaded.calibrator.models and found.groups and not found.overall.promises:
-        give_notice([f"no answer got a promise; {SAME_AS_FITTED}"])
+        give_notice([f"no answer got a promise; check their language, and {SAME_AS_FITTED}"])
     subject = ", ".join(file.name for file in inputs.files) or "Rows"
     return titled(found, subject, calibration)
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from calibrant.errors import Invalid, Place
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
@@ -41,9 +43,9 @@ def read_asks(given: Mapping[str, Any], places: Mapping[str, Place] | None = Non
         level = given.get(name)
         if level is None:
             continue
-        if not isinstance(level, float) or not 0 < level < 1:
+        if not isinstance(level, float | np.floating) or not 0 < level < 1:
             raise refusal(name, "must be a number above 0 and below 1, such as 0.9 for 90%")
-        promises.append(Ask(kind, float(level)))
+        promises.append(Ask(kind, level if type(level) is float else float(str(level))))
     trust = given.get(TRUST)
     if trust is not None and type(trust) is not bool:
         raise refusal(TRUST, "must be true or false")

@@ -21,9 +21,11 @@ _OPTION_COLUMN = re.compile(r"([pP])_(.+)", re.DOTALL)
 _PRETTIFIED_OPTION_COLUMN = re.compile(r"([pP])[ -](.+)", re.DOTALL)
 _POINT_ZERO = (".0", ",0", ".00", ",00")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
-# Rounded probabilities may sum to more than 1: by half a percent an option, or by a tenth at one decimal.
-_EXCESS = 0.1
-_EXCESS_AN_OPTION = 0.005
+# Rounded probabilities may miss a sum of 1: by half a percent an option, or by a tenth at one decimal.
+_SLACK = 0.1
+_SLACK_AN_OPTION = 0.005
+# Single precision may leave a probability this far outside 0 to 1.
+_FLOAT_NOISE = 1e-6
 
 HOW_TO_NAME = "a table needs `label`, and either `p_<option>` for each option or `noul`"
 
@@ -51,6 +53,10 @@ def read_columns(header: Sequence[str]) -> Columns:
             raise ValueError(f"the columns {twins} mean the same; rename or remove one")
         positions[key] = at
     return columns
+
+
+def has_probabilities(header: Sequence[str]) -> bool:
+    return any(option or meaning == "noul" for meaning, option in _meanings(header))
 
 
 def known_positions(header: Sequence[str]) -> list[int]:
@@ -105,6 +111,12 @@ def text(cell: Any) -> str | None:
     return None if value is None else str(value)
 
 
+def identifier(cell: Any) -> str | None:
+    """For an id or a tag, where `NA` and the like mean that there is none."""
+    written = text(cell)
+    return None if written is None or written.casefold() in MISSING else written
+
+
 def is_blank(cell: Any) -> bool:
     """For a probability."""
     return cell.strip().casefold() in MISSING if type(cell) is str else present(cell) is None
@@ -122,14 +134,26 @@ def probabilities(cells: Sequence[Any]) -> list[float] | None:
         total = sum(values)
     if not total and all(map(is_blank, cells)):
         return None
-    if min(values) < 0 or max(values) > 1:
-        outside = next(value for value in values if not 0 <= value <= 1)
-        raise ValueError(f"{outside:g} is no probability; write each from 0 to 1, or as a percentage with its % sign")
-    if total > 1 + _EXCESS + _EXCESS_AN_OPTION * len(values):
-        raise ValueError(
-            f"the probabilities sum to {total:.3g}; rename any p_ column that is no option of the question"
-        )
+    lowest = min(values)
+    if lowest < 0 or max(values) > 1:
+        values = list(map(_within_bounds, values))
+    # A line with blanks or zeros may hold only its largest probabilities, but a full one has nothing left to add.
+    if total > 1 + slack(values):
+        raise ValueError(f"the probabilities sum to {total:.3g}; rename any p_ column that is no option")
+    if total < 1 - slack(values) and lowest > 0 and len(values) > 1:
+        raise ValueError(f"the probabilities sum to {total:.3g}; add the p_ column of each option that is missing")
     return values
+
+
+def slack(values: list[float]) -> float:
+    """How far rounding can take their sum from 1."""
+    return _SLACK + _SLACK_AN_OPTION * len(values)
+
+
+def _within_bounds(value: float) -> float:
+    if not -_FLOAT_NOISE <= value <= 1 + _FLOAT_NOISE:
+        raise ValueError(f"{value:.7g} is no probability; write each from 0 to 1, or as a percentage with its % sign")
+    return min(max(value, 0.0), 1.0)
 
 
 def _plain_numbers(cells: Sequence[Any]) -> list[float]:

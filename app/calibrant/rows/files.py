@@ -43,7 +43,7 @@ def file_rows(path: Path, defaults: Defaults, rows_before: int) -> Iterator[Row]
     try:
         with ExitStack() as stack:
             given = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-            yield from _rows(stack.enter_context(_rereadable(given)), name, defaults, rows_before)
+            yield from _rows(stack.enter_context(_rereadable(given)), name, defaults, rows_before, stack)
     except UnicodeError:
         raise Invalid.at((), f"{name} is not UTF-8 text; save it as UTF-8 (in Excel, CSV UTF-8)") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -73,7 +73,7 @@ def _head(file: IO[bytes]) -> bytes:
     return head
 
 
-def _rows(file: IO[bytes], name: str, defaults: Defaults, rows_before: int) -> Iterator[Row]:
+def _rows(file: IO[bytes], name: str, defaults: Defaults, rows_before: int, stack: ExitStack) -> Iterator[Row]:
     head = _head(file)
     if head.startswith(_WORKBOOKS):
         raise Invalid.at((), f"{name} is a workbook or an archive; save the sheet as CSV")
@@ -84,10 +84,11 @@ def _rows(file: IO[bytes], name: str, defaults: Defaults, rows_before: int) -> I
     if not start.strip():
         start = "{"
     if as_json := _STARTS_AS_JSON.match(start):
-        text = io.TextIOWrapper(file, unicode)
+        text = stack.enter_context(io.TextIOWrapper(file, unicode))
         records = _json_array(text, name) if as_json["array"] else _json_lines(text, name)
         return record_rows(records, defaults, rows_before)
-    return table_rows(_csv(io.TextIOWrapper(file, _table_encoding(head, unicode)), name), defaults, rows_before)
+    text = stack.enter_context(io.TextIOWrapper(file, _table_encoding(head, unicode)))
+    return table_rows(_csv(text, name), defaults, rows_before)
 
 
 def _json_lines(text: IO[str], name: str) -> Records:

@@ -1,7 +1,7 @@
 """Read rows from whatever a user gives. Several inputs are read as if they were one."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -32,9 +32,13 @@ Questions: TypeAlias = FileName | Mapping[str, Any]
 class Inputs:
     """Files, DataFrames and iterables, with the `questions` and the `model` for rows that do not give them."""
 
-    def __init__(self, rows: Rows, questions: Questions | None = None, model: str | None = None) -> None:
+    def __init__(
+        self, rows: Rows, questions: Questions | None = None, model: str | None = None, known: Collection[str] = ()
+    ) -> None:
+        if not isinstance(model, str | None):
+            raise Invalid.at((), f"model must be its name as text, such as 'jev-1.13.0', not {model!r}")
         self._parts = _parts(rows)
-        self._defaults = Defaults(None if questions is None else _read_questions(questions), model)
+        self._defaults = Defaults(None if questions is None else _read_questions(questions), model, known)
 
     @property
     def files(self) -> list[Path]:
@@ -63,7 +67,12 @@ class Inputs:
 def _parts(rows: Any) -> list[Any]:
     if is_frame(rows) or isinstance(rows, str | PathLike):
         rows = [rows]
-    elif isinstance(rows, Mapping | bytes) or not isinstance(rows, Iterable) or hasattr(rows, "read"):
+    elif (
+        isinstance(rows, Mapping | bytes)
+        or not isinstance(rows, Iterable)
+        or hasattr(rows, "read")
+        or hasattr(rows, "dtype")
+    ):
         given = type(rows).__name__
         raise Invalid.at((), f"rows cannot be a {given}; give a path, a DataFrame, or a list of rows or records")
     remaining = iter(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from calibrant.rows.columns import Columns, is_blank, probabilities, text
@@ -11,6 +12,8 @@ from calibrant.wire.questions import ABSTENTION, YES, Question, folded, read_que
 
 # What a question is called when neither the table nor the user names it.
 UNNAMED = "question"
+# Alone, a column for one of these is the probability of yes.
+_YES_COLUMNS = ("yes", "true", "1")
 
 
 class Layout:
@@ -25,6 +28,8 @@ class Layout:
     ) -> None:
         self.name = name
         self.question = question
+        # Its own copy, since rows hand it to the caller.
+        self.asked = deepcopy(question.asked)
         self.is_worded = is_worded
         self._listed = listed
         self._foreign = foreign
@@ -77,7 +82,8 @@ def worded_layout(name: str | None, questions: Json, columns: Columns) -> Layout
 
     column_by_option = _match_options(question, columns.options)
     if missing := [option for at, option in enumerate(question.options) if at not in column_by_option]:
-        raise ValueError(f"the option {missing[0]!r} of {name!r} has no column; add p_{missing[0]}")
+        counting = " (a score's steps are numbered from 0)" if question.ordered else ""
+        raise ValueError(f"the option {missing[0]!r} of {name!r} has no column{counting}; add p_{missing[0]}")
     # An upstream may give a score's steps by number although the question names them, and then so does the table.
     by_number = question.ordered > 0 and all(column == str(at) for at, column in column_by_option.items())
     option_by_column = {
@@ -96,20 +102,31 @@ def worded_layout(name: str | None, questions: Json, columns: Columns) -> Layout
     return Layout(name, question, listed, foreign, is_worded=True)
 
 
-def unworded_layout(name: str | None, columns: Columns, filled: Collection[int]) -> Layout:
+def unworded_layout(name: str | None, columns: Columns, filled: Collection[int], known: Collection[str]) -> Layout:
     """For a question that is known only by its name and by the columns that it `filled`. Raises ValueError."""
     name = name or UNNAMED
     listed = {option: at for option, at in columns.options.items() if at in filled}
-    asked: Json = {"type": "choice", "instructions": folded(name), "criteria": dict.fromkeys(listed)}
     noul = columns.named.get("noul")
     if noul is not None and (noul in filled or not listed):
         if set(map(folded, listed)) - {"yes", "no"}:
             raise ValueError(f"{name!r} has both `noul` and p_ columns; tell questions apart in a column `question`")
-        listed = {"yes": noul}
-        asked = {"type": "noul", "instructions": folded(name)}
+        return _made_up(name, "noul", {"yes": noul})
+    if len(columns.options) == 1 and folded(*columns.options) in _YES_COLUMNS:
+        return _made_up(name, "noul", {"yes": min(columns.options.values())})
+    # A few lines may leave a column blank that the lines of the fit filled.
+    with_every_column = _made_up(name, "choice", columns.options)
+    return (
+        with_every_column if not listed or with_every_column.question.key in known else _made_up(name, "choice", listed)
+    )
+
+
+def _made_up(name: str, question_type: str, listed: dict[str, int]) -> Layout:
+    asked: Json = {"type": question_type, "instructions": folded(name)}
+    if question_type == "choice":
+        asked["criteria"] = dict.fromkeys(listed)
     question = read_question(asked, {})
     assert question
-    return Layout(name, question, listed or columns.options, {}, is_worded=False)
+    return Layout(name, question, listed, {}, is_worded=False)
 
 
 class FilledColumns:

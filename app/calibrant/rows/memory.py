@@ -6,7 +6,7 @@ from typing import Any
 
 from calibrant.errors import Invalid
 from calibrant.rows.columns import known_positions
-from calibrant.rows.records import Records, is_table_line, record_rows, whole_rows
+from calibrant.rows.records import Records, are_table_columns, is_table_line, record_rows, whole_rows
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
 from calibrant.wire.jsontext import dumps, loads
@@ -28,7 +28,7 @@ def frame_rows(frame: Any, defaults: Defaults, rows_before: int) -> Iterator[Row
     if any(name is not None and name not in names for name in index_names):
         frame = frame.reset_index(allow_duplicates=True)
         names = _names(frame)
-    if "targets" in names or "response" in names:
+    if not are_table_columns(names) and ("targets" in names or "questions" in names):
         whole = (dict(zip(names, cells, strict=True)) for cells in _cells(frame, range(len(names))))
         return object_rows(whole, defaults, rows_before)
     known = known_positions(names)

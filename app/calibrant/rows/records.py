@@ -5,11 +5,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
-from calibrant.rows.columns import known_positions
+from calibrant.rows.columns import has_probabilities, known_positions
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
 
-_ONLY_IN_WHOLE_ROWS = frozenset(("questions", "targets", "response"))
+_IN_WHOLE_ROWS = frozenset(("questions", "targets", "response"))
 
 
 class Records(NamedTuple):
@@ -32,10 +32,13 @@ def record_rows(records: Records, defaults: Defaults, rows_before: int) -> Itera
 
 
 def is_table_line(record: Any) -> bool:
-    if not isinstance(record, Mapping):
-        return False
-    keys = [str(key) for key in record]
-    return _ONLY_IN_WHOLE_ROWS.isdisjoint(key.strip().lower() for key in keys) and bool(known_positions(keys))
+    return isinstance(record, Mapping) and are_table_columns([str(key) for key in record])
+
+
+def are_table_columns(names: list[str]) -> bool:
+    """A helpdesk's table may well have a column `response`."""
+    has_rows_fields = not _IN_WHOLE_ROWS.isdisjoint(name.strip().lower() for name in names)
+    return bool(known_positions(names)) and (has_probabilities(names) or not has_rows_fields)
 
 
 def whole_rows(origin: str, objects: Iterable[tuple[int, Any]], defaults: Defaults, rows_before: int) -> Iterator[Row]:

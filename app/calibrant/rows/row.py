@@ -1,6 +1,6 @@
 """A row: a request with its recorded response and its labels, and where it came from."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,19 +20,24 @@ _LONGEST_STATE = 1 << 40
 
 
 class Defaults(NamedTuple):
-    """What the user gives for all rows that do not say it: a request's `questions`, and the model that answered."""
+    """What the user gives for all rows that do not say it: a request's `questions`, and the model that answered.
+
+    `known` are the keys of the questions that a calibration at hand was fitted on.
+    """
 
     questions: Json | None = None
     model: str | None = None
+    known: Collection[str] = ()
 
 
 @dataclass
 class LeftOut:
-    """What had to be passed over in some rows."""
+    """What had to be passed over or made up for in some rows."""
 
     unlabelled_rows: int = 0
     blank_labels: int = 0
     unusable_answers: int = 0
+    partial_lines: int = 0
 
     def notices(self) -> Iterator[str]:
         if self.unlabelled_rows:
@@ -41,6 +46,8 @@ class LeftOut:
             yield f"{self.blank_labels:,} answers are left out, since their label is blank"
         if self.unusable_answers:
             yield f"{self.unusable_answers:,} labelled answers are left out, since they have no usable probabilities"
+        if self.partial_lines:
+            yield f"{self.partial_lines:,} lines sum well below 1 and are scaled up; check that none was cut short"
 
 
 @dataclass(slots=True)
@@ -63,6 +70,11 @@ class Row:
     @property
     def is_answered(self) -> bool:
         return self.fields.get("response") is not None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether its probabilities fall well short of 1, where the user and not the model may be the cause."""
+        return False
 
     def error(self, cause: str) -> Invalid:
         return Invalid.at((), f"{self.origin} {self.place}: {cause}")
@@ -118,6 +130,7 @@ class Row:
         if not self.is_answered and not self.has_labels():
             left_out.blank_labels += len(targets)
             return
+        left_out.partial_lines += self.is_partial
         model = self._model(raw_only=raw_only)
         language = language_of(fields)
         decision = self._decision()

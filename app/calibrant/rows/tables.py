@@ -5,14 +5,25 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
-from calibrant.rows.columns import CALIBRATED, HOW_TO_NAME, Columns, known_positions, present, read_columns, text
+from calibrant.rows.columns import (
+    CALIBRATED,
+    HOW_TO_NAME,
+    Columns,
+    identifier,
+    known_positions,
+    present,
+    read_columns,
+    slack,
+    text,
+)
 from calibrant.rows.layouts import FilledColumns, Layout, unworded_layout, worded_layout
 from calibrant.rows.row import Defaults, Row
 from calibrant.wire.answers import Answer, model_of
-from calibrant.wire.jsontext import Json
+from calibrant.wire.jsontext import Json, dumps, loads
 from calibrant.wire.questions import Question
 
-_NAMING_COLUMNS = ("id", "item", "lang", "segment")
+# How each is read. A segment may well be called NA.
+_NAMING_COLUMNS = {"id": identifier, "item": identifier, "lang": identifier, "segment": text}
 
 
 class Table(NamedTuple):
@@ -39,6 +50,11 @@ class TableRow(Row):
     @property
     def is_answered(self) -> bool:
         return self.values is not None or "response" in self.fields
+
+    @property
+    def is_partial(self) -> bool:
+        values = self.values
+        return values is not None and len(values) > 1 and 0 < sum(values) < 1 - slack(values)
 
     def response(self, *, raw_only: bool) -> Json:
         if "response" not in self.fields:
@@ -80,7 +96,7 @@ class _Converter:
         self._number = rows_before
         self._columns = _columns_of(table, defaults)
         named = self._columns.named
-        self._naming = [(column, named[column]) for column in _NAMING_COLUMNS if column in named]
+        self._naming = [(column, named[column], read) for column, read in _NAMING_COLUMNS.items() if column in named]
         self._others = [(column, at) for column, at in named.items() if column not in _NAMING_COLUMNS]
         self._layouts: dict[str | None, Layout] = {}
         self._filled = FilledColumns(self._columns)
@@ -97,11 +113,11 @@ class _Converter:
         return row
 
     def _row(self, place: int, cells: Sequence[Any]) -> Row:
-        fields: Json = {column: value for column, at in self._naming if (value := text(cells[at]))}
+        fields: Json = {column: value for column, at, read in self._naming if (value := read(cells[at]))}
         given = {column: value for column, at in self._others if (value := present(cells[at])) is not None}
         if "state" in given:
-            fields["state"] = given["state"]
-        if "model" in given:
+            fields["state"] = _as_state(given["state"])
+        if "model" in given and identifier(given["model"]):
             # As it is written: `1.0` is a model's name, and not the number 1.
             fields["model"] = str(given["model"]).strip()
         head: Json = {"model": fields.get("model") or self._defaults.model}
@@ -112,10 +128,10 @@ class _Converter:
             return Row(fields, self._origin, place, self._number)
 
         layout = self._layout(text(given.get("question")))
-        fields["questions"] = {layout.name: layout.question.asked}
+        fields["questions"] = {layout.name: layout.asked}
         if "label" in self._columns.named:
             label = given.get("label")
-            target = {"label": label, "random": given["random"]} if "random" in given else label
+            target = {"label": label, "random": given["random"]} if identifier(given.get("random")) else label
             fields["targets"] = {layout.name: target}
         choice = layout.spelt(text(given["choice"])) if "choice" in given else None
         self._number += 1
@@ -132,7 +148,7 @@ class _Converter:
             if self._defaults.questions:
                 self._layouts[name] = worded_layout(name, self._defaults.questions, self._columns)
             else:
-                self._layouts[name] = unworded_layout(name, self._columns, self._filled.of(name))
+                self._layouts[name] = unworded_layout(name, self._columns, self._filled.of(name), self._defaults.known)
         return self._layouts[name]
 
 
@@ -146,3 +162,10 @@ def _columns_of(table: Table, defaults: Defaults) -> Columns:
     except ValueError as error:
         raise Invalid.at((), f"{table.name}: {error}") from None
     return columns
+
+
+def _as_state(cell: Any) -> Any:
+    """A frame's cell may hold anything."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return cell if type(cell) is str else loads(dumps(cell, default=str))

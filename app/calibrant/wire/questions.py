@@ -107,6 +107,8 @@ class Question:
             by_name.setdefault(folded(option), []).append(at)
         if self.type == "noul":
             return by_name | {word: by_name[side] for word, side in _NOUL_SPELLINGS.items()}
+        if self.options == ("0", "1") and not self.ordered:
+            return by_name | {"false": [0], "true": [1]}
         by_step: dict[str, list[int]] = {}
         for step in range(self.ordered):
             for spelling in self._words_for(step):
