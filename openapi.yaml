@@ -218,6 +218,15 @@ paths:
           type: boolean
           default: true
           title: Activate
+      - name: merge
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Keep the active file's groups for traffic that this file has none for
+          default: false
+          title: Merge
+        description: Keep the active file's groups for traffic that this file has none for
       responses:
         '201':
           description: Successful Response
@@ -295,7 +304,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/History'
+                $ref: '#/components/schemas/calibrant__web__calibrations__History'
         '422':
           description: Input that cannot be used, with its place and remedy
           content:
@@ -508,7 +517,7 @@ paths:
       tags:
       - calibrations
       summary: Start Recalibration
-      description: Queue a job that fits a candidate from the log's random labels.
+      description: Queue a job that fits a candidate from the log's labels.
       operationId: start_recalibration
       requestBody:
         content:
@@ -587,6 +596,145 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/JobState'
+        '422':
+          description: Input that cannot be used, with its place and remedy
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Problems'
+        '401':
+          description: A missing or wrong token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: Overloaded, or the database is away; retry
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: There is no such thing
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /admin/suspensions:
+    get:
+      tags:
+      - calibrations
+      summary: List Suspensions
+      description: Those made by hand, and those by evidence against the active calibration's groups.
+      operationId: list_suspensions
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Suspensions'
+        '422':
+          description: Input that cannot be used, with its place and remedy
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Problems'
+        '401':
+          description: A missing or wrong token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: Overloaded, or the database is away; retry
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+      security:
+      - HTTPBearer: []
+    post:
+      tags:
+      - calibrations
+      summary: Suspend
+      description: 'Stop automation in one group, or in all: at once on this worker, and within 2 s on all.'
+      operationId: suspend
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SuspensionRequest'
+            example:
+              group: team:en
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SuspensionView'
+        '422':
+          description: Input that cannot be used, with its place and remedy
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Problems'
+        '401':
+          description: A missing or wrong token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: Overloaded, or the database is away; retry
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '408':
+          description: Sent too slowly
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: Past a size limit
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: An unknown Content-Encoding
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+      security:
+      - HTTPBearer: []
+  /admin/suspensions/{id}:
+    delete:
+      tags:
+      - calibrations
+      summary: Lift Suspension
+      description: Lift one that was made by hand. One made by evidence ends when the promise is earned again.
+      operationId: lift_suspension
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 1
+          title: Id
+      responses:
+        '204':
+          description: Successful Response
+        '403':
+          description: It was made by evidence
         '422':
           description: Input that cannot be used, with its place and remedy
           content:
@@ -1047,11 +1195,11 @@ paths:
             - other
             type: string
           - type: 'null'
-          description: '`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever
-            was said'
+          description: 'Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at
+            random. `audit`: from the review queue. `other`: never to count, whatever was said before'
           title: Sampling
-        description: '`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever was
-          said'
+        description: 'Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at random.
+          `audit`: from the review queue. `other`: never to count, whatever was said before'
       - name: dry_run
         in: query
         required: false
@@ -1328,6 +1476,8 @@ components:
             - unseen_language
             - level_not_fitted
             - not_calibratable
+            - suspended
+            - held_for_audit
           - type: 'null'
           title: Note
       type: object
@@ -1692,6 +1842,22 @@ components:
       - n
       - confidence
       title: Confidence
+    Counted:
+      properties:
+        answers:
+          type: integer
+          title: Answers
+        not_counted:
+          items:
+            $ref: '#/components/schemas/NotCounted'
+          type: array
+          title: Not Counted
+      type: object
+      required:
+      - answers
+      - not_counted
+      title: Counted
+      description: How labelled answers stand now. Later labels can complete a stretch, and so make its earlier ones count.
     Decile:
       properties:
         n:
@@ -1845,6 +2011,12 @@ components:
         audit:
           type: boolean
           title: Audit
+        audit_rate:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Audit Rate
+          description: The chance that it had of being drawn for audit
         state:
           title: State
           description: Null unless the service ran with --log-state
@@ -1867,6 +2039,7 @@ components:
       - calibration
       - reference
       - audit
+      - audit_rate
       - state
       - answers
       - labels
@@ -2202,6 +2375,10 @@ components:
           description: By level, the least top probability that is automated
         reference:
           $ref: '#/components/schemas/Baseline'
+        history:
+          anyOf:
+          - $ref: '#/components/schemas/calibrant__calibration__file__History'
+          - type: 'null'
       type: object
       required:
       - name
@@ -2224,23 +2401,6 @@ components:
           default: ok
       type: object
       title: Health
-    History:
-      properties:
-        active:
-          anyOf:
-          - type: integer
-          - type: 'null'
-          title: Active
-        calibrations:
-          items:
-            $ref: '#/components/schemas/CalibrationEntry'
-          type: array
-          title: Calibrations
-      type: object
-      required:
-      - active
-      - calibrations
-      title: History
     JobState:
       properties:
         id:
@@ -2391,6 +2551,7 @@ components:
           - type: string
           - type: integer
           - type: boolean
+          description: An option, or `none of these`
           title: Label
         dist:
           anyOf:
@@ -2446,6 +2607,17 @@ components:
         random:
           type: boolean
           title: Random
+          description: False for one that was marked as never to count
+        sampling:
+          type: string
+          enum:
+          - trusted
+          - random
+          - audit
+          - outcome
+          - other
+          title: Sampling
+          description: What was said of it; `trusted` for a random one from the first release
         superseded:
           type: boolean
           title: Superseded
@@ -2461,6 +2633,7 @@ components:
       - dist
       - loss
       - random
+      - sampling
       - superseded
       - created_at
       title: LabelView
@@ -2707,6 +2880,24 @@ components:
       - fallbacks
       - probes
       title: ModelSpec
+    NotCounted:
+      properties:
+        reason:
+          type: string
+          title: Reason
+          description: incomplete, unchecked, skewed or marked
+        answers:
+          type: integer
+          title: Answers
+        message:
+          type: string
+          title: Message
+      type: object
+      required:
+      - reason
+      - answers
+      - message
+      title: NotCounted
     OptionCovered:
       properties:
         n:
@@ -2995,7 +3186,7 @@ components:
         accepted:
           type: integer
           title: Accepted
-          description: Labels that were new, or corrected an earlier one
+          description: Labels that were new, or corrected an earlier one. A row may label several
         unchanged:
           type: integer
           title: Unchanged
@@ -3006,15 +3197,21 @@ components:
           type: array
           title: Unmatched
           description: Rows for which the log has no answer
+        counted:
+          anyOf:
+          - $ref: '#/components/schemas/Counted'
+          - type: 'null'
+          description: Of the answers that this upload labels; null for a dry run
         random:
           type: boolean
           title: Random
-          description: Whether these labels count as a random sample
+          description: Whether all of them count; for a dry run, whether they were declared a sample
       type: object
       required:
       - accepted
       - unchanged
       - unmatched
+      - counted
       - random
       title: Receipt
     Report:
@@ -3034,13 +3231,18 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Metrics'
           - type: 'null'
-          description: Labels that are no random sample, when they are left out
+          description: Labels that do not count, when they are left out
+        missing:
+          type: number
+          title: Missing
+          description: The share of the measured traffic whose labels are due and missing
       type: object
       required:
       - overall
       - groups
       - contested
       - other_labels
+      - missing
       title: Report
     ScalingSpec:
       properties:
@@ -3369,6 +3571,68 @@ components:
       required:
       - id
       title: Started
+    SuspensionRequest:
+      additionalProperties: false
+      properties:
+        group:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: A group of the active calibration; null for all
+          title: Group
+      title: SuspensionRequest
+      type: object
+    SuspensionView:
+      properties:
+        id:
+          type: integer
+          title: Id
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        origin:
+          type: string
+          enum:
+          - hand
+          - evidence
+          title: Origin
+        group:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Group
+          description: Null for all groups
+        promise:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Promise
+          description: The one that labels show to fail; null for one made by hand
+        reason:
+          type: string
+          title: Reason
+      type: object
+      required:
+      - id
+      - created_at
+      - origin
+      - group
+      - promise
+      - reason
+      title: SuspensionView
+    Suspensions:
+      properties:
+        suspensions:
+          items:
+            $ref: '#/components/schemas/SuspensionView'
+          type: array
+          title: Suspensions
+      type: object
+      required:
+      - suspensions
+      title: Suspensions
     Treatment:
       properties:
         group:
@@ -3396,6 +3660,8 @@ components:
             - unseen_language
             - level_not_fitted
             - not_calibratable
+            - suspended
+            - held_for_audit
             type: string
           - type: 'null'
           default: null
@@ -3488,6 +3754,40 @@ components:
       - base_rate
       title: Yardsticks
       description: The Brier score of always answering uniformly, and of always answering each question's base rate.
+    calibrant__calibration__file__History:
+      properties:
+        through:
+          type: number
+          title: Through
+          description: The newest that a job fitted the group on
+        changed_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Changed At
+          description: Labels from before this are of other traffic
+      type: object
+      required:
+      - through
+      title: History
+      description: Times of decisions, in seconds since 1970.
+    calibrant__web__calibrations__History:
+      properties:
+        active:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Active
+        calibrations:
+          items:
+            $ref: '#/components/schemas/CalibrationEntry'
+          type: array
+          title: Calibrations
+      type: object
+      required:
+      - active
+      - calibrations
+      title: History
   securitySchemes:
     HTTPBearer:
       type: http

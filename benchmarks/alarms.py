@@ -23,8 +23,8 @@ def main(streams=500):
     runs = [unchanged_stream_alarms(seed) for seed in range(streams)]
     print(f"Of {streams} unchanged streams, {np.mean([any(run.values()) for run in runs]):.1%} ever alarm:")
     print({signal: sum(run[signal] for run in runs) for signal in runs[0]})
-    exact = [first_failure(seeded(seed).random(100_000) < 0.1, 0.1, 1, every=20) for seed in range(streams)]
-    print(f"With all 100,000 labelled and coverage exactly 0.9: {np.mean(list(map(bool, exact))):.1%}")
+    exact = [first_failure(seeded(seed).random(20_000) < 0.1, 0.1, 1, every=1000) for seed in range(streams)]
+    print(f"With 20,000 labels and coverage exactly 0.9: {np.mean(list(map(bool, exact))):.1%}")
     for groups in (1, GROUPS):
         for before in (0, 1000, 5000):
             median = np.median([labels_to_notice(seed, before, groups) for seed in range(streams)])

@@ -33,8 +33,8 @@ def spool_with(data_dir, content):
 def test_a_later_releases_fields_are_skipped_in_the_spool_and_in_answers(serve, tmp_path):
     lines = []
     for decision, questions in spooled_lines():
-        decision[9] = json.dumps([answer + LATER for answer in json.loads(decision[9])])
-        lines.append([decision + LATER, [question + LATER for question in questions], *LATER])
+        decision[9] = json.dumps([[*answer, None, *LATER] for answer in json.loads(decision[9])])
+        lines.append([[*decision, None, None, None, *LATER], [question + LATER for question in questions], *LATER])
     spool_with(tmp_path / "later", "".join(json.dumps(line) + "\n" for line in lines).encode())
     shutil.copytree(RELEASED / "spool", tmp_path / "released/spool")
     later, released = (serve(data_dir=tmp_path / name) for name in ("later", "released"))
@@ -89,7 +89,9 @@ def test_a_later_releases_fields_are_skipped_in_a_job_and_in_the_monitors_readin
     readings = json.dumps([["observed_ece", "default", "", 0.25, *LATER], ["later_series", "default", "", 1]])
     request = json.dumps({"days": 2.0, "later": LATER})
     with closing(sqlite3.connect(service.data_dir / "calibrant.db", isolation_level=None)) as database:
-        database.execute("INSERT INTO watches VALUES ('later', 1, ?, '')", [readings])
+        eventually(
+            lambda: database.execute("UPDATE watches SET readings = ? WHERE key = 'newest labels'", [readings]).rowcount
+        )
         columns = "created_at, status, request, alive_at, activated"
         database.execute(f"INSERT INTO jobs ({columns}) VALUES (0, 'queued', ?, 0, FALSE)", [request])
     assert eventually(lambda: service.metric("observed_ece")) == 0.25

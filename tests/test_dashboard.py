@@ -66,7 +66,7 @@ def test_sign_in_label_by_keyboard_upload_and_roll_back(serve, page, tmp_path):
     expect(page.locator("tr", has_text="No. 1")).to_contain_text("active")
     assert service.decide(REQUEST)["x_calibrant"]["calibration"] == 1
     page.get_by_role("button", name="Recalibrate").click()
-    expect(page.locator("main")).to_contain_text("Too few random labels", timeout=60_000)
+    expect(page.locator("main")).to_contain_text("Too few labels count", timeout=60_000)
     page.get_by_role("button", name="Sign out").click()
     assert page.goto(f"{service.url}/ui/decisions").status == 401
 

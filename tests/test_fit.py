@@ -41,7 +41,7 @@ def test_apply_and_the_service_agree_and_the_same_rows_give_the_same_file(serve,
 
     flags = ("--coverage", "0.9", "--max-error", "0.1", "--trust")
     applied = calibrant("apply", "a.json", "rows.jsonl", *flags, cwd=tmp_path).stdout
-    service = serve(calibration=tmp_path / "a.json")
+    service = serve(calibration=tmp_path / "a.json", audit_rate=0)
     served = service.decide_all(replaying(row, coverage=0.9, max_error=0.1, trust=True) for row in rows)
     for line, reply in zip(applied.splitlines(), served, strict=True):
         response = json.loads(line)["response"]

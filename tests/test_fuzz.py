@@ -113,7 +113,7 @@ def test_requests(body, content_type, header):
     if content_type:
         body = b'--b\r\nContent-Disposition: form-data; name="request"\r\n\r\n' + body + b"\r\n--b--"
     with suppress(CalibrantError):
-        request = read_request(body, {"content-type": content_type, "calibrant-reference": header}, LIMITS)
+        request = read_request(body, {"content-type": content_type, "calibrant-reference": header}, LIMITS, b"key")
         assert "coverage" not in request.fields
         calibrated(read_calibrator(dumps(IMPORTED)), request.fields, copy.deepcopy(RESPONSE))
 

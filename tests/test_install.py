@@ -64,7 +64,7 @@ def test_the_demo_recalibrates_alarms_and_cleans_up(tmp_path):
                 printed += line
             assert all(each in printed for each in ("synthetic", "toy", "succeeded", "calibrant_drift_alarm{")), printed
             _, url, _, body = shlex.split(re.search(r"curl .*", printed)[0])
-            assert requests.post(url, body).json()["answers"]["team"]["coverage"] == 0.9
+            assert requests.post(url, body).json()["x_calibrant"]["answers"]["team"]["group"] == "team:en"
             assert "Active calibration" in requests.Session().get(re.search(r"http\S+/ui/login\S+", printed)[0]).text
         finally:
             demo.send_signal(signal.SIGINT)

@@ -74,7 +74,7 @@ def labels_of(service, stamp):
     return service.get(f"/admin/decisions/{stamp['decision_id']}").json()["labels"]
 
 
-def test_a_reference_means_the_latest_decision_with_that_question(service):
+def test_a_reference_labels_each_decision_with_that_question(service):
     only_team = {
         "questions": {"team": QUESTIONS["team"]},
         "x_reply": {"answers": {"team": RESPONSE["answers"]["team"]}},
@@ -82,8 +82,12 @@ def test_a_reference_means_the_latest_decision_with_that_question(service):
     stamps = [decide(service, 77), decide(service, "77"), decide(service, 77, **only_team)]
     content = "Reference;Question;Label\n77;Team;SALES\n77,0;urgency;2\n78;team;sales\n77;tema;sales\n"
     receipt = service.post("/v1/labels", data=content).json()
-    assert (receipt["accepted"], [each["row"] for each in receipt["unmatched"]]) == (2, [4, 5])
-    assert [[each["label"] for each in labels_of(service, stamp)] for stamp in stamps] == [[], ["2"], ["sales"]]
+    assert (receipt["accepted"], [each["row"] for each in receipt["unmatched"]]) == (5, [4, 5])
+    assert [[each["label"] for each in labels_of(service, stamp)] for stamp in stamps] == [
+        ["sales", "2"],
+        ["sales", "2"],
+        ["sales"],
+    ]
 
 
 def test_labels_are_idempotent_correctable_and_settled_by_majority(service):
@@ -116,45 +120,37 @@ def test_one_bad_row_stores_nothing_and_lists_the_options(service):
     assert labels_of(service, stamp) == []
 
 
-def test_only_labels_given_through_the_audit_sample_count_as_random(service):
-    stamps = [decide(service, f"audit-{at}", language="la") for at in range(60)]
+def test_the_audit_sample_counts_by_itself_once_it_is_nearly_all_labelled(service):
+    stamps = [decide(service, f"audit-{at}", language="la") for at in range(120)]
     drawn = [each["decision_id"] for each in stamps if each["audit"]]
 
     def queue():
-        return [each["id"] for each in service.get("/admin/review-queue?language=la&limit=100").json()["decisions"]]
+        return [each["id"] for each in service.get("/admin/review-queue?language=la&limit=200").json()["decisions"]]
 
-    def label(ids, question, option):
-        return service.label([{"decision_id": each, "question": question, "label": option} for each in ids], "")[
-            "random"
-        ]
+    def label(ids, question, option, query=""):
+        records = [{"decision_id": each, "question": question, "label": option} for each in ids]
+        return service.label(records, query)["counted"]["answers"]
 
-    assert 10 < len(drawn) < 50
-    assert not label([each["decision_id"] for each in stamps], "team", "sales")
-    assert not label(drawn[:1], "refund", True), "a source of corrections touched the sample by chance"
-    assert label(drawn[:5], "refund", True)
-    service.label([{"decision_id": each, "question": "urgency", "label": 1} for each in drawn], "?sampling=other")
-    assert queue() == drawn[::-1]
-    label(drawn[:5], "urgency", 0)
-    assert queue() == drawn[::-1], "a label that is not random must not take its answer out of the sample"
-    label(drawn[:5], "team", "sales")
+    assert label(drawn[::2], "refund", True) == 0
+    assert label(drawn, "refund", True) == label(drawn, "team", "billing") == len(drawn)
+    assert label(drawn, "urgency", 1, "?sampling=other") == 0
+    assert queue() == drawn[::-1], "a label that is set apart must not take its answer out of the sample"
+    assert label(drawn[:5], "urgency", 0, "?sampling=audit") == 5
     assert queue() == drawn[:4:-1]
     report = json.loads(service.cli("report", "--json", "--language", "LA").stdout)
     assert report == service.get("/admin/report?language=la").json()
-    assert (report["overall"]["n"], report["other_labels"]["n"]) == (15, 55 + len(drawn) - 5)
+    assert (report["overall"]["n"], report["other_labels"]["n"]) == (2 * len(drawn) + 5, len(drawn) - 5)
     assert service.get("/admin/report?language=la&until=1h").json()["overall"]["n"] == 0
 
 
-def test_the_audit_sample_is_labelled_by_reference_and_a_wrong_declaration_is_undone(service):
-    stamps = [decide(service, "again") for _ in range(30)]
-    while stamps[-1]["audit"]:
-        stamps.append(decide(service, "again"))
-    audited = [each for each in stamps if each["audit"]][-1]
-    label = {"reference": "again", "question": "team", "label": "sales"}
-    assert service.label([label], "?sampling=audit")["random"]
-    service.label([label | {"decision_id": audited["decision_id"]}], "?sampling=other")
-    assert [(each["random"], each["superseded"]) for each in labels_of(service, audited)] == [
-        (True, True),
-        (False, False),
+def test_a_wrong_declaration_is_undone_and_a_correction_keeps_a_right_one(service):
+    stamp = decide(service, "again", language="cy")
+    for label, query in (("sales", "?sampling=random"), ("billing", ""), ("billing", "?sampling=other")):
+        service.label([{"reference": "again", "question": "team", "label": label}], query)
+    assert [(each["sampling"], each["superseded"]) for each in labels_of(service, stamp)] == [
+        ("random", True),
+        ("random", True),
+        ("other", False),
     ]
 
 

@@ -71,10 +71,10 @@ def test_it_gives_what_the_commands_and_the_service_give(calibration, serve, tmp
     printed = command("report", rows, "--calibration", tmp_path / "command.json", "--json")
     assert json.loads(calibrant.report(ROWS, loaded).model_dump_json()) == json.loads(printed.stdout)
 
-    service = serve(calibration=tmp_path / "library.json")
+    service = serve(calibration=tmp_path / "library.json", audit_rate=0)
     for row in ROWS[:20]:
         served = service.decide(replaying(row, **asks))
-        served["x_calibrant"] |= {"decision_id": None, "calibration": None, "audit": False}
+        served["x_calibrant"] |= {"decision_id": None, "calibration": None}
         assert loaded.apply(row, row["response"], **asks) == served
         assert loaded.apply(row | asks | {"coverage": 0.5}, row["response"], coverage=0.9) == served
     assert untouched == ROWS

@@ -81,7 +81,7 @@ def service(module_upstream, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     rows = write_rows(folder / "rows.jsonl", World().rows(seeded(1), 1500))
     calibrant("fit", rows, "--out", folder / "calibration.json")
-    with Service(module_upstream.url, folder / "data") as running:
+    with Service(module_upstream.url, folder / "data", audit_rate=0.5) as running:
         running.upload((folder / "calibration.json").read_bytes())
         yield running
 

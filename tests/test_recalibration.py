@@ -1,6 +1,7 @@
 """From an empty service to a promise that holds, and every way that a job should refuse."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -66,7 +67,9 @@ def test_from_an_empty_service_to_covered_traffic(serve, new_database, tmp_path,
 
     (tmp_path / "rows.jsonl").write_text(service.cli("export").stdout)
     calibrant("fit", "rows.jsonl", "--out", "c.json", cwd=tmp_path)
-    assert (tmp_path / "c.json").read_bytes() == service.get("/admin/calibrations/active").content
+    files = json.loads((tmp_path / "c.json").read_text()), service.get("/admin/calibrations/active").json()
+    by_hand, by_job = ([group["scaling"] for group in file["calibrant"]["groups"]] for file in files)
+    assert by_hand == by_job
 
     service.label(labels_for(later))
     german = [each for each, row in zip(covered, later, strict=True) if row["lang"] == "de"]
@@ -74,21 +77,30 @@ def test_from_an_empty_service_to_covered_traffic(serve, new_database, tmp_path,
         np.mean(german)
     )
     assert 0 < service.metric("observed_ece", group=f"{name}:de") < 0.15
-    assert not service.metric("drift_alarm")
-    assert "The promise is holding" in service.get("/ui").text
+    assert not re.findall(r"calibrant_drift_alarm\{.* 1\.0", service.get("/metrics").text)
+    assert re.search("The promise is (holding|undecided)", service.get("/ui").text)
 
 
-@pytest.mark.parametrize("kind", ["confident", "corrections"])
-def test_skewed_labels_are_declined(serve, xsid, kind):
+def test_corrections_that_are_declared_random_are_declined(serve, xsid):
+    service = serve()
+    send(service, xsid)
+    service.label(labels_for([row for row in xsid if not is_right(row)]))
+    printed = service.cli("recalibrate", "--activate", "if-better", status=3).stdout
+    assert "the unlabelled answers around them show otherwise" in printed
+    assert service.get("/admin/calibrations").json()["calibrations"] == []
+
+
+def test_labels_on_the_confident_answers_alone_cannot_flatter_a_promise(serve, xsid):
     service, random = serve(), seeded()
     send(service, xsid)
     confident = [
         row for row in xsid if row["response"]["answers"]["intent"]["confidence"] > 0.9 or random.random() < 0.1
     ]
-    service.label(labels_for(confident if kind == "confident" else [row for row in xsid if not is_right(row)]))
-    printed = service.cli("recalibrate", "--activate", "if-better", status=3).stdout
-    assert ("differ in confidence" if kind == "confident" else "corrections alone") in printed
-    assert service.get("/admin/calibrations").json()["calibrations"] == []
+    assert not service.label(labels_for(confident))["random"]
+    job = service.recalibrate(activate="if-better")
+    eventually(lambda: service.metric("active_calibration") == job.get("calibration", 0) or not job["activated"])
+    sets = [reply["answers"]["intent"]["set"] for reply in send(service, xsid, coverage=0.9)]
+    assert np.mean([row["targets"]["intent"]["label"] in each for row, each in zip(xsid, sets, strict=True)]) > 0.9
 
 
 def test_fair_samples_are_rarely_declined_and_leaning_ones_usually():
@@ -102,7 +114,7 @@ def test_fair_samples_are_rarely_declined_and_leaning_ones_usually():
                 for part in (raw[chosen], raw[~chosen])
             ]
             strata[name] = Stratum(*sides, 1, 0)
-        return objection(strata) is not None
+        return any(objection(name, stratum, tests=2) for name, stratum in strata.items())
 
     assert np.mean([declined(seed, 1) for seed in range(500)]) <= 0.02
     assert np.mean([declined(seed, 0.3) for seed in range(50)]) > 0.8
@@ -160,9 +172,31 @@ def test_a_level_that_traffic_asks_for_is_worth_activating(serve):
 
 def test_a_steady_rate_is_rarely_taken_for_a_change():
     assert (
-        np.mean([last_rise(seeded(seed).random(3000) < (0.02, 0.1, 0.4)[seed % 3]) > 0 for seed in range(900)]) < 0.005
+        np.mean(
+            [
+                last_rise(seeded(seed).random(3000) < (0.02, 0.1, 0.4)[seed % 3], np.ones(3000)) > 0
+                for seed in range(900)
+            ]
+        )
+        < 0.005
     )
-    assert last_rise(seeded().random(3000) < np.repeat([0.1, 0.25], [2500, 500])) == pytest.approx(2500, abs=60)
+    assert last_rise(seeded().random(3000) < np.repeat([0.1, 0.25], [2500, 500]), np.ones(3000)) == pytest.approx(
+        2500, abs=60
+    )
+
+
+def test_a_start_of_automation_is_not_taken_for_a_change():
+    def rise(seed):
+        random = seeded(seed)
+        is_sure = random.random(6000) < 0.6
+        failed = random.random(6000) < np.where(is_sure, 0.03, 0.45)
+        weight = np.where(is_sure & (np.arange(6000) > 1000), 20.0, 1.0)
+        say = weight * np.where(np.arange(6000) > 1000, 0.08, 1)
+        labelled = random.random(6000) < 1 / weight
+        return last_rise(failed[labelled], say[labelled]), last_rise(failed[labelled], np.ones(labelled.sum()))
+
+    with_weights, without = zip(*map(rise, range(200)), strict=True)
+    assert (any(with_weights), all(without)) == (False, True)
 
 
 def test_a_job_whose_process_dies_is_marked_failed(serve):

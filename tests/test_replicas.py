@@ -27,7 +27,7 @@ def test_replicas_start_together_and_agree(serve, postgres):
     first.upload(IMPORTED)
     eventually(lambda: second.metric("active_calibration") == 1)
     for replica, language in ((first, "en"), (second, "de")):
-        replica.decide_all([REQUEST | {"language": language}] * 750)
+        replica.decide_all(REQUEST | {"language": language, "reference": f"{language}{at}"} for at in range(750))
 
     def drift(replica):
         return replica.metric("drift_score", group="all", signal="language")

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+MOST_PROBLEMS = 20
 Place = tuple[str | int, ...]
 
 
@@ -42,6 +46,10 @@ class Invalid(CalibrantError):
     @classmethod
     def at(cls, place: Place, message: str) -> "Invalid":
         return cls([Problem(place, message)])
+
+    @classmethod
+    def in_body(cls, error: "ValidationError") -> "Invalid":
+        return cls([Problem(("body", *each["loc"]), each["msg"]) for each in error.errors()[:MOST_PROBLEMS]])
 
     @classmethod
     @contextmanager

@@ -16,12 +16,13 @@ from calibrant import offload
 from calibrant.embedding import load_embedder
 from calibrant.errors import Unavailable
 from calibrant.feedback import jobs
+from calibrant.feedback.unasked import Unasked
 from calibrant.monitoring import drift, observed, readings
 from calibrant.proxy.active import ActiveCalibration
 from calibrant.proxy.finish import Finisher
 from calibrant.proxy.forward import Forwarder
 from calibrant.settings import Settings
-from calibrant.store import calibrations, labels, watches
+from calibrant.store import calibrations, watches
 from calibrant.store.database import Database
 from calibrant.store.log import DecisionLog
 from calibrant.store.schema import migrate
@@ -62,6 +63,7 @@ class Runtime(Collector):
         self._readings: tuple[int, list[readings.Reading]] = (0, [])
         self._name = secrets.token_hex(8)
         self._is_monitor = False
+        self._unasked = Unasked(self.database)
         self._chores: list[asyncio.Task[None]] = []
         language.identifier()
 
@@ -72,8 +74,10 @@ class Runtime(Collector):
     @property
     def readings(self) -> list[readings.Reading]:
         """The monitor's figures for the calibration in force."""
+        in_force = self.active.now
         activation, found = self._readings
-        return found if activation == self.active.now.activation.id else []
+        measured = found if activation == in_force.activation.id else []
+        return measured + readings.on_suspensions(in_force.calibrator, in_force.suspensions)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         active = self.active.now.activation.calibration_id or 0
@@ -88,13 +92,16 @@ class Runtime(Collector):
         if self._chores and not self._chores[0].done():
             return
         chores = [
-            _Chore(0.4, partial(asyncio.to_thread, self._follow_activation)),
+            _Chore(0.25, partial(asyncio.to_thread, self._follow_activation)),
             _Chore(0.5, self._recover),
-            _Chore(1.0, partial(asyncio.to_thread, self._read_monitor)),
+            _Chore(0.5, partial(asyncio.to_thread, self._read_monitor)),
             _Chore(2.0, partial(asyncio.to_thread, self._watch_drift)),
-            _Chore(2.0, self._watch_labels),
+            _Chore(0.2, partial(self._watch_labels, watches.NEWEST_LABELS)),
+            _Chore(2.0, partial(self._watch_labels, watches.ALL_LABELS)),
             _Chore(0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
         ]
+        if self.settings.recalibrate == "if-better":
+            chores.append(_Chore(1.0, partial(asyncio.to_thread, self._recalibrate_unasked)))
         self._chores = [asyncio.create_task(_repeat(chore)) for chore in chores]
 
     @asynccontextmanager
@@ -125,26 +132,37 @@ class Runtime(Collector):
             await self._log.recover()
 
     def _read_monitor(self) -> None:
-        activation = self.active.now.activation.id
-        self._readings = activation, readings.current(self.database, activation)
+        activation, calibrator, _ = self.active.now
+        found = readings.current(self.database, activation.id, calibrator)
+        self._readings = activation.id, found
+        raised = (each for each in found if each.series == "raised_audit_rate" and each.value)
+        self.finisher.raised_audit_rates = {each.group: each.value for each in raised}
 
     def _watch_drift(self) -> None:
         self._is_monitor = watches.hold_lease(self.database, self._name)
         if self._is_monitor:
-            activation, calibrator = self.active.now
-            drift.step(self.database, activation, calibrator, self.readings)
+            activation, calibrator, _ = self.active.now
+            drift.step(self.database, activation, calibrator, self.readings, self.settings.audit_rate)
             self._read_monitor()
 
-    async def _watch_labels(self) -> None:
+    async def _watch_labels(self, watch_key: str) -> None:
         start = time.monotonic()
-        await asyncio.to_thread(self._observe)
-        # However many labels arrive, this takes at most a third of a core.
-        await asyncio.sleep(2 * (time.monotonic() - start))
+        await asyncio.to_thread(self._observe, watch_key)
+        # However many labels arrive, this takes at most half of a core.
+        await asyncio.sleep(time.monotonic() - start)
 
-    def _observe(self) -> None:
+    def _observe(self, watch_key: str) -> None:
         activation = self.active.now.activation
-        if self._is_monitor and activation.calibration_id and observed.is_stale(self.database, activation):
-            offload.run(partial(observed.refresh, self.database, activation), apart=labels.are_many(self.database))
+        if self._is_monitor and activation.calibration_id and observed.is_stale(self.database, activation, watch_key):
+            # The newest are read here: a process of its own would take longer to start than they take to read.
+            work = partial(observed.refresh, self.database, activation, watch_key)
+            offload.run(work, apart=watch_key == watches.ALL_LABELS)
+            self.active.refresh()
+            self._read_monitor()
+
+    def _recalibrate_unasked(self) -> None:
+        if self._is_monitor:
+            self._unasked.step(self.active.now.activation.id)
 
 
 async def _repeat(chore: _Chore) -> None:

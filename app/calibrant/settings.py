@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
@@ -82,6 +82,7 @@ class Settings(UpstreamSettings, Storage):
     log_state: bool = False
     log_activations: bool = False
     audit_rate: float = Field(default=0.05, ge=0, le=1)
+    recalibrate: Literal["never", "if-better"] = "never"
     embedder: str | None = None
     admin_token: SecretStr | None = None
     label_token: SecretStr | None = None

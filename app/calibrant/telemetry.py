@@ -45,7 +45,7 @@ def log_as_json(level: int = logging.INFO) -> None:
 
 
 class Metrics:
-    """Every label here takes its values from a fixed list, never from a caller."""
+    """Every label here takes its values from a fixed list or a calibration, never from a caller."""
 
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -57,6 +57,7 @@ class Metrics:
         )
         self.fallbacks = self._labelled("fallback_answers", "Answers served by no group, by the reason", "reason")
         self.answers = self._counter("answers", "Answers in those decisions")
+        self.automated = self._labelled("automated_answers", "Answers that were served with `automate` true", "group")
         self.upstream_errors = self._labelled(
             "upstream_errors", "Upstream calls that failed through no fault of the caller", "kind"
         )

@@ -16,10 +16,10 @@ tests:
       - alertname: CalibrantPromiseBroken
         eval_time: 15m
         exp_alerts:
-          - exp_labels: {job: calibrant, severity: critical}
+          - exp_labels: {job: calibrant, severity: warning}
             exp_annotations:
-              summary: Random labels show that sets miss the truth, or automated answers are wrong, more often than promised.
-              description: Send automated answers to review, then run `calibrant recalibrate` or roll back.
+              summary: Labels showed that a promise failed, so it is suspended and its answers go to people.
+              description: Find what changed in the model or the traffic. The next recalibration replaces the group.
               groups: "[refund][team]"
       - {alertname: CalibrantMiscalibrated, eval_time: 60m}
       - {alertname: CalibrantDrift, eval_time: 60m}
@@ -37,8 +37,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: calibrant, severity: warning}
             exp_annotations:
-              summary: Random labels show that the served probabilities are off.
-              description: Run `calibrant recalibrate`, and activate the candidate if it compares well.
+              summary: Labels show that the served probabilities are off.
+              description: The next recalibration repairs them. Check in /ui that jobs are running.
               groups: "[team]"
       - {alertname: CalibrantPromiseBroken, eval_time: 60m}
 
@@ -58,7 +58,7 @@ tests:
           - exp_labels: {job: calibrant, severity: warning}
             exp_annotations:
               summary: Traffic has moved away from the baseline, so the promises may no longer hold.
-              description: Label the review queue at /ui to learn whether they do, and recalibrate if not.
+              description: More is being audited, and a promise that fails will be suspended. Look for the cause in /ui.
               groups: "[all][team]"
       - {alertname: CalibrantDrift, eval_time: 40m}
       - {alertname: CalibrantModelChanged, eval_time: 30m}
@@ -89,6 +89,7 @@ tests:
       - {series: 'calibrant_answers_total{job="calibrant", instance="a"}', values: 0+100x60}
       - {series: 'calibrant_answers_total{job="calibrant", instance="b"}', values: 0+100x60}
       - {series: 'calibrant_unguaranteed_answers_total{job="calibrant", instance="a", reason="unseen_question"}', values: 0+4x60}
+      - {series: 'calibrant_unguaranteed_answers_total{job="calibrant", instance="a", reason="suspended"}', values: 0+50x60}
       - {series: 'calibrant_unguaranteed_answers_total{job="calibrant", instance="b", reason="unseen_model"}', values: 0x30 36+36x29}
     alert_rule_test:
       - {alertname: CalibrantUnguaranteedAnswers, eval_time: 30m}
@@ -98,7 +99,7 @@ tests:
           - exp_labels: {job: calibrant, severity: warning}
             exp_annotations:
               summary: 20% of answers were asked for a promise and got a note.
-              description: Find the reason in calibrant_unguaranteed_answers_total, then fit a calibration that covers it.
+              description: Find the reason in calibrant_unguaranteed_answers_total, and send outcomes for that traffic.
 
   - name: one replica stops, then the other, then both leave service discovery
     interval: 1m

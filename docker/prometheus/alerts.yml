@@ -6,10 +6,10 @@ groups:
         expr: max by (job) (calibrant_drift_alarm{signal=~"coverage|automated_error"}) == 1
         for: 5m
         labels:
-          severity: critical
+          severity: warning
         annotations:
-          summary: Random labels show that sets miss the truth, or automated answers are wrong, more often than promised.
-          description: Send automated answers to review, then run `calibrant recalibrate` or roll back.
+          summary: Labels showed that a promise failed, so it is suspended and its answers go to people.
+          description: Find what changed in the model or the traffic. The next recalibration replaces the group.
           groups: >-
             {{ range printf "max by (group) (calibrant_drift_alarm{job=%q, signal=~'coverage|automated_error'}) == 1"
             $labels.job | query | sortByLabel "group" }}[{{ .Labels.group }}]{{ end }}
@@ -25,8 +25,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Random labels show that the served probabilities are off.
-          description: Run `calibrant recalibrate`, and activate the candidate if it compares well.
+          summary: Labels show that the served probabilities are off.
+          description: The next recalibration repairs them. Check in /ui that jobs are running.
           groups: >-
             {{ range printf "max by (group) (calibrant_drift_alarm{job=%q, signal='ece'}) == 1"
             $labels.job | query | sortByLabel "group" }}[{{ .Labels.group }}]{{ end }}
@@ -50,16 +50,17 @@ groups:
           severity: warning
         annotations:
           summary: Traffic has moved away from the baseline, so the promises may no longer hold.
-          description: Label the review queue at /ui to learn whether they do, and recalibrate if not.
+          description: More is being audited, and a promise that fails will be suspended. Look for the cause in /ui.
           groups: >-
             {{ range printf "max by (group) (calibrant_drift_alarm{job=%q, signal=~'confidence|choice|language'}) == 1"
             $labels.job | query | sortByLabel "group" }}[{{ .Labels.group }}]{{ end }}
 
       - alert: CalibrantUnguaranteedAnswers
-        # The answers of a new model are left to CalibrantModelChanged while that alarm is on.
+        # The answers of a new model are left to CalibrantModelChanged while that alarm is on, and
+        # suspended ones to CalibrantPromiseBroken.
         expr: |
           sum by (job) (
-            rate(calibrant_unguaranteed_answers_total{reason!="unseen_model"}[10m])
+            rate(calibrant_unguaranteed_answers_total{reason!~"unseen_model|suspended"}[10m])
             or (
               rate(calibrant_unguaranteed_answers_total{reason="unseen_model"}[10m])
               unless on (job) calibrant_drift_alarm{signal="model"} == 1
@@ -70,7 +71,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of answers were asked for a promise and got a note."
-          description: Find the reason in calibrant_unguaranteed_answers_total, then fit a calibration that covers it.
+          description: Find the reason in calibrant_unguaranteed_answers_total, and send outcomes for that traffic.
 
   - name: calibrant-service
     rules:

@@ -1,5 +1,7 @@
 """Simulated streams of answers and labels, read by the monitor's own tests."""
 
+from itertools import count
+
 import numpy as np
 
 from calibrant.calibration.baseline import summarise
@@ -13,6 +15,7 @@ from tests.support.shared import shared_rows
 from tests.support.worlds import World, fitted, seeded
 
 GROUPS = 10
+_ITEMS = count()
 WORLD = World("choice", 16, signal=4, noise=1.5, lean=1.5)
 
 
@@ -23,14 +26,15 @@ def signals(raw):
 def first_alarm(window, raw, every):
     """How many of the answers had been seen when an alarm first showed."""
     for start in range(0, len(raw), every):
-        window.observe(signals(raw[start : start + every]))
+        part = raw[start : start + every]
+        window.observe(signals(part), [next(_ITEMS) for _ in part])
         if any(each.value for each in window.readings("group", 3 * (GROUPS + 1)) if each.series == "drift_alarm"):
             return start + every
     return None
 
 
 def unchanged_stream_alarms(seed, answers=100_000, labelled=5000, fitted_on=400):
-    """One group under a real fit, read every 100 answers and every 10 labels, with no other group to share the risk."""
+    """One group under a real fit, read every 100 answers and as labels come, with no other group to share the risk."""
     random = seeded(seed)
     route = fitted(WORLD.answers(random, fitted_on)).route(WORLD.traffic())
     raw, _, gold = WORLD.draw(random, answers)
@@ -48,21 +52,27 @@ def unchanged_stream_alarms(seed, answers=100_000, labelled=5000, fitted_on=400)
     wrong = failures(Ask(ErrorBound, 0.1))
     return {
         "without labels": bool(first_alarm(window, unlabelled, 100)),
-        "coverage": bool(first_failure(missed, 0.1, 2)),
-        "automated error": bool(first_failure(wrong, 0.1, 2)),
+        "coverage": bool(first_failure(missed, 0.1, 2, every=250, fitted_on=fitted_on)),
+        "automated error": bool(first_failure(wrong, 0.1, 2, every=250, fitted_on=fitted_on)),
         "ece": any(betting.is_miscalibrated(confidence[:n], right[:n], 1) for n in range(50, labelled, 50)),
     }
 
 
-def first_failure(failed, promised, tests, start=0, every=10):
+def fails_too_often(failed, promised, tests, fitted_on=2000):
+    labels = len(failed)
+    tolerated = betting.tolerated_rate(promised, fitted_on)
+    return betting.start_of_failure(1.0 * failed, np.ones(labels), np.arange(labels), tolerated, 3 * tests) is not None
+
+
+def first_failure(failed, promised, tests, start=0, every=10, fitted_on=2000):
     looks = range(start + every, len(failed) + 1, every)
-    return next((n - start for n in looks if betting.fails_too_often(failed[:n], promised, tests)), None)
+    return next((n - start for n in looks if fails_too_often(failed[:n], promised, tests, fitted_on)), None)
 
 
 def labels_to_notice(seed, before, groups):
     """Coverage falls from 0.9 to 0.8 after `before` labels."""
     failed = seeded(seed).random(before + 3000) < np.repeat([0.1, 0.2], [before, 3000])
-    return first_failure(failed, 0.1, groups, before, 5) or np.inf
+    return first_failure(failed, 0.1, groups, before, 20) or np.inf
 
 
 def answers_to_notice(seed, english, german, fitted_on):

@@ -27,6 +27,8 @@ class World:
     noise: float = 0.7
     sharpness: float = 2.0
     lean: float = 0.0
+    # How far the truth itself leans in that way.
+    tilt: float = 0.0
     rounded: bool = True
     instructions: str = "Which one?"
     model: str = "simulated"
@@ -53,7 +55,7 @@ class World:
         logits = self.signal * random.standard_normal((items, self.width))
         if self.kind == "score":
             logits = -self.signal / 3 * np.square(np.arange(self.width) - random.uniform(0, self.width - 1, (items, 1)))
-        true = softmax(logits)
+        true = softmax(logits + self.tilt * np.cos(2 * np.arange(self.width)))
         gold = (true.cumsum(axis=1) < random.random((items, 1))).sum(axis=1).clip(max=self.width - 1)
         seen = (
             logits + self.noise * random.standard_normal(logits.shape) + self.lean * np.cos(2 * np.arange(self.width))

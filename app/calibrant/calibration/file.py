@@ -17,14 +17,13 @@ from pydantic import (
     model_validator,
 )
 
-from calibrant.errors import Invalid, Problem
+from calibrant.errors import MOST_PROBLEMS, Invalid, Problem
 from calibrant.stats.probes import BASIC_FEATURES
 from calibrant.wire.jsontext import dumps, plain
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import TYPES
 
 FORMAT: Final = 1
-MOST_PROBLEMS = 20
 # How like a known key an unknown one must be, by difflib's ratio, to be taken for a misspelling.
 _LIKENESS = 0.82
 
@@ -118,6 +117,13 @@ class Baseline(_Part):
     counts: dict[Literal["confidence", "choice", "language", "model"], _Counts]
 
 
+class History(_Part):
+    """Times of decisions, in seconds since 1970."""
+
+    through: float = Field(description="The newest that a job fitted the group on")
+    changed_at: float | None = Field(default=None, description="Labels from before this are of other traffic")
+
+
 class GroupSpec(_Part):
     name: Text = Field(min_length=1, max_length=400)
     model: Text
@@ -129,6 +135,7 @@ class GroupSpec(_Part):
     coverage: Falling = Field(description="By level, the least plausibility that is in the set")
     max_error: Falling = Field(description="By level, the least top probability that is automated")
     baseline: Baseline = Field(alias="reference")
+    history: History | None = None
 
     def thresholds(self, promise: str) -> dict[float, float]:
         """By level, those of the promise with this name."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.file import ScalingSpec
+from calibrant.calibration.file import History, ScalingSpec
 from calibrant.promises.arrays import Calibrated, Ruling
 from calibrant.promises.asks import Ask
 from calibrant.promises.kinds import KINDS
@@ -20,11 +20,20 @@ _NEVER_MADE = {kind: kind() for kind in KINDS.values()}
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """`promises` holds those that were fitted, by their kind."""
+    """`promises` holds those that were fitted, by their kind, on this many `items`.
+
+    `digest` is the same for every group that answers the same, in whichever file and under whichever name. What labels
+    have shown of a group is kept under it. A fitted one `serves` pairs of a question's key and a language, and has a
+    `history` if a job fitted it.
+    """
 
     name: str
     scope: Scope
+    digest: str
     promises: Mapping[type[Promise], Promise]
+    items: int = 0
+    serves: frozenset[tuple[str, str]] = frozenset()
+    history: History | None = None
 
     def promise(self, kind: type[Promise]) -> Promise:
         return self.promises.get(kind) or _NEVER_MADE[kind]
@@ -36,13 +45,15 @@ class Group:
 class Route(NamedTuple):
     """What a calibration does with some traffic. With no `group` it promises nothing, and `note` says why.
 
-    An ask for one of the kinds in `silent_on` gets neither fields nor a note.
+    An ask for one of the kinds in `silent_on` gets neither fields nor a note. `suspended` holds, for each kind that is,
+    the thresholds to serve by meanwhile.
     """
 
     scaling: Scaling | Temperature | None = None
     group: Group | None = None
     note: Note | None = None
     silent_on: tuple[type[Promise], ...] = ()
+    suspended: tuple[Promise, ...] = ()
 
     def calibrate(self, raw: Floats, raw_top: Ints, ordered: int) -> Calibrated:
         """For answers (n, k) whose first `ordered` options are steps of a scale."""
@@ -54,7 +65,12 @@ class Route(NamedTuple):
         if ask.kind in self.silent_on:
             return Ruling(Grant(ask.level, made=False))
         promise = self.group.promise(ask.kind) if self.group else _NEVER_MADE[ask.kind]
+        if meanwhile := self.meanwhile(ask):
+            return promise.decide_suspended(answers, ask.level, meanwhile)
         return promise.decide(answers, ask.level)
+
+    def meanwhile(self, ask: Ask) -> Promise | None:
+        return next((promise for promise in self.suspended if type(promise) is ask.kind), None)
 
 
 def scaling_from(spec: ScalingSpec) -> Scaling:

@@ -1,14 +1,19 @@
 """Find the group that serves some traffic, in an imported file, a fitted one, or none."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from copy import copy
+from hashlib import blake2b
+from typing import NamedTuple, Self
 
 from calibrant.calibration.file import Baseline, CalibrationFile, FittedSpec, GroupSpec, read_file
 from calibrant.calibration.groups import Group, Route, scaling_from
 from calibrant.calibration.trust import Probe
 from calibrant.promises.coverage import Coverage
 from calibrant.promises.kinds import KINDS
+from calibrant.promises.promise import Promise
 from calibrant.stats.conformal import items_needed
 from calibrant.stats.scaling import Temperature
+from calibrant.wire.jsontext import dumps
 from calibrant.wire.language import fallbacks
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Note
@@ -31,10 +36,19 @@ class Calibrator:
         self.models: set[str] = set()
         self.question_keys: set[str] = set()
         self.decision_grade: float | None = None
+        self.suspended: Mapping[str, tuple[Promise, ...]] = {}
         self._has_noul_sets = False
+
+    def suspending(self, suspended: Mapping[str, tuple[Promise, ...]]) -> Self:
+        """The same, but for some promises of the groups with these names."""
+        changed = copy(self)
+        changed.suspended = suspended
+        return changed
 
     def route(self, traffic: TrafficKey) -> Route:
         route = self._find(traffic)
+        if route.group and route.group.name in self.suspended:
+            route = route._replace(suspended=self.suspended[route.group.name])
         if traffic.question.type == "noul" and not self._has_noul_sets:
             # A file with no thresholds for nouls says nothing about their sets.
             return route._replace(silent_on=(Coverage,))
@@ -56,8 +70,15 @@ class Imported(Calibrator):
     def __init__(self, file: CalibrationFile) -> None:
         super().__init__()
         self._temperatures = {key: Temperature(value) for key, value in file.temperatures.items()}
-        self._without_sets = {key: Group(key, "imported", {}) for key in file.temperatures}
-        self._with_sets = {key: Group(key, "imported", {Coverage: _coverage(file, key)}) for key in file.conformal}
+        digests = {
+            key: _digest([key, file.temperatures, file.conformal.get(key)])
+            for key in file.temperatures | file.conformal
+        }
+        self._without_sets = {key: Group(key, "imported", digests[key], {}) for key in file.temperatures}
+        self._with_sets = {
+            key: Group(key, "imported", digests[key], {Coverage: _coverage(file, key)}, items=file.min_group or 0)
+            for key in file.conformal
+        }
         self.groups = self._without_sets | self._with_sets
         self._has_noul_sets = any(key.startswith("noul") for key in file.conformal)
 
@@ -110,8 +131,7 @@ class Fitted(Calibrator):
         self._has_noul_sets = any("noul" in by_type for by_type in self._fallbacks.values())
 
     def _add(self, spec: GroupSpec) -> None:
-        kinds = [kind for kind in KINDS.values() if kind.holds_when_pooled or spec.scope != "pooled"]
-        group = Group(spec.name, spec.scope, {kind: kind(spec.thresholds(kind.name)) for kind in kinds})
+        group = group_from(spec)
         self.groups[spec.name] = group
         self.baselines[spec.name] = spec.baseline
         candidate = _Candidate(Route(scaling_from(spec.scaling), group), spec.scaling.width)
@@ -140,12 +160,33 @@ def any_new_like(question: Question) -> str:
     return f"{question.type}/{len(question.options)}"
 
 
+def group_from(spec: GroupSpec) -> Group:
+    kinds = [kind for kind in KINDS.values() if kind.holds_when_pooled or spec.scope != "pooled"]
+    return Group(
+        name=spec.name,
+        scope=spec.scope,
+        digest=digest_of(spec),
+        promises={kind: kind(spec.thresholds(kind.name)) for kind in kinds},
+        items=spec.baseline.size,
+        serves=frozenset((question, tag) for question, tags in spec.serves.items() for tag in tags),
+        history=spec.history,
+    )
+
+
+def digest_of(spec: GroupSpec) -> str:
+    return _digest(spec.model_dump(include={"model", "scaling", "baseline", *KINDS}))
+
+
 def calibrator_from(file: CalibrationFile) -> Calibrator:
     return Fitted(file.calibrant) if file.calibrant else Imported(file)
 
 
 def read_calibrator(content: bytes | None) -> Calibrator:
     return Calibrator() if content is None else calibrator_from(read_file(content))
+
+
+def _digest(value: object) -> str:
+    return blake2b(dumps(value, sort=True), digest_size=10).hexdigest()
 
 
 def _coverage(file: CalibrationFile, key: str) -> Coverage:

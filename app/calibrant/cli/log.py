@@ -38,7 +38,7 @@ def recalibrate(
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Fit a candidate from the log's random labels.
+    """Fit a candidate from the log's labels.
 
     Exits with 0 when a candidate is stored, 3 when the job declines, and 1 when it fails.
     """

@@ -23,7 +23,7 @@ def print_report(report: Report, *, details: bool) -> None:
     several_models = len({group.model for group in report.groups} - {None}) > 1
     named: list[tuple[str, Section]] = [(_title(group, several_models), group) for group in report.groups]
     if not named:
-        say("No labels match. Label the review queue, or upload a random sample with ?sampling=random.")
+        say("No labels match. Send the outcomes of the tickets that people handle, or label the review queue.")
     if len(named) > 1:
         table(
             "By question and language" + (", raw → calibrated" if report.overall.raw else ""),
@@ -36,9 +36,11 @@ def print_report(report: Report, *, details: bool) -> None:
             _print_section(name, section)
     if other := report.other_labels:
         say(
-            f"{other.n:,} labels are no random sample and stand apart: accuracy {percent(other.accuracy)}, "
+            f"{other.n:,} labels do not count and stand apart: accuracy {percent(other.accuracy)}, "
             f"ECE {number(other.ece)}. --sampling all includes them."
         )
+    if report.missing >= 0.005:
+        say(f"The labels of {percent(report.missing)} of this traffic are due and missing, which may flatter it.")
     if report.contested:
         say(f"{report.contested:,} answers are left out because their sources tie.")
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -22,6 +22,9 @@ def serve(
     ] = None,
     log_activations: Annotated[bool | None, Option(help="Store x_activations, for trust.", show_default=False)] = None,
     audit_rate: Annotated[float | None, Option(help="The share of decisions drawn for review. [default: 0.05]")] = None,
+    recalibrate: Annotated[
+        Literal["never", "if-better"] | None, Option(help="Recalibrate unasked as labels arrive. [default: never]")
+    ] = None,
     upstream_timeout: Annotated[float | None, Option(help="Seconds to wait for an answer. [default: 120]")] = None,
     embedder: Embedder = None,
 ) -> None:

@@ -82,6 +82,8 @@ def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending])
 
     grants = {kind.name: ruling.grant for kind, ruling in rulings.items()}
     all_made = all(ruling.grant.made or kind in route.silent_on for kind, ruling in rulings.items())
+    is_suspended = any(route.meanwhile(ask) and ask.kind not in route.silent_on for ask in asks.promises)
+    shortfall: Note = "suspended" if is_suspended else "level_not_fitted"
     group = route.group.name if route.group else None
     scope = route.group.scope if route.group else None
     nothing = [None] * len(pending)
@@ -96,7 +98,7 @@ def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending])
     )
     for waiting, probabilities, top, members, automate, prediction in columns:
         got_everything = all_made and (prediction is not None or not asks.trust)
-        note: Note | None = route.note or (None if got_everything else "level_not_fitted")
+        note: Note | None = route.note or (None if got_everything else shortfall)
         name = waiting.given.name
         answer = waiting.answer
         layers = waiting.given.layers

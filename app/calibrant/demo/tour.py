@@ -31,6 +31,8 @@ from calibrant.wire.jsontext import Json, dumps, loads
 
 _TICKETS = 1500
 _ASKS = {"coverage": 0.9, "max_error": 0.05, "trust": True}
+# These stay unlabelled, so that the review page has some to show.
+_LEFT_FOR_REVIEW = 150
 _CALLERS = 24
 _POLL_SECONDS = 0.1
 _MOST_SHIFTED_ROUNDS = 20
@@ -87,6 +89,7 @@ class _Tour:
         _say("   Before → after, on tickets that the calibration never saw.\n")
 
     def invite(self) -> None:
+        self._send([ticket(self._random, shifted=False) for _ in range(_LEFT_FOR_REVIEW)])
         state = "Hello, my parcel has not arrived and I was charged twice."
         body = dumps({"state": state, "coverage": 0.9, "questions": {"team": QUESTIONS["team"]}}).decode()
         _say(f"Try it:\n  curl {self._url}/v1/systemone -d {shlex.quote(body)}\n")
@@ -108,18 +111,18 @@ class _Tour:
         _say("   No alarm fired.\n")
 
     def _send_and_label(self, count: int, *, shifted: bool = False) -> None:
-        """The audit sample is left for the review page. It is drawn at random, so the rest is random too."""
+        """As a helpdesk would: every outcome is sent, and the service decides which count."""
         tickets = [ticket(self._random, shifted=shifted) for _ in range(count)]
-        with ThreadPoolExecutor(_CALLERS) as threads:
-            stamps = list(threads.map(self._decide, tickets))
         labels = []
-        for stamp, sent in zip(stamps, tickets, strict=True):
-            if stamp["audit"]:
-                continue
+        for stamp, sent in zip(self._send(tickets), tickets, strict=True):
             decision_id = stamp["decision_id"]
             for question, label in sent.truth.items():
                 labels.append({"decision_id": decision_id, "question": question, "label": label, "source": "generator"})
-        self.call("/v1/labels?sampling=random", {"labels": labels})
+        self.call("/v1/labels", {"labels": labels})
+
+    def _send(self, tickets: list[Ticket]) -> list[Any]:
+        with ThreadPoolExecutor(_CALLERS) as threads:
+            return list(threads.map(self._decide, tickets))
 
     def _decide(self, sent: Ticket) -> Any:
         request = {
@@ -162,7 +165,7 @@ def _service(port: int) -> Iterator[tuple["subprocess.Popen[bytes]", _Tour]]:
     toy_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     with TemporaryDirectory(prefix="calibrant-demo-") as folder, Path(folder, "log").open("w+") as log:
         command = [sys.executable, "-P", "-m", "calibrant", "serve", "--port", str(port), "--data-dir", folder]
-        command += ["--log-state", "--upstream", toy_url]
+        command += ["--log-state", "--audit-rate", "0.2", "--upstream", toy_url]
         tour = _Tour(f"http://127.0.0.1:{port}", token)
         with subprocess.Popen(command, env=environment, stderr=log) as process:
             try:

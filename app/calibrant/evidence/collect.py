@@ -9,11 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from calibrant.calibration.trust import text_for
-from calibrant.evidence.columns import NO_DIST, Catalogue, Evidence, Features, Treatment
-from calibrant.evidence.counting import weight_of
+from calibrant.evidence.columns import NO_DIST, NO_LANE, Catalogue, Draws, Evidence, Features, Treatment
+from calibrant.evidence.counting import weigh
+from calibrant.evidence.items import NO_COPY, with_copies_joined
 from calibrant.stats.arrays import Ints
-from calibrant.wire.labelled import LabelledAnswer
+from calibrant.wire.labelled import SAID, LabelledAnswer, Logging
 from calibrant.wire.questions import Question
+from calibrant.wire.served import LANES, Turn
 from calibrant.wire.traffic import TrafficKey
 
 Value = TypeVar("Value", bound=Hashable)
@@ -21,14 +23,18 @@ Value = TypeVar("Value", bound=Hashable)
 # The code of an answer with no votes, no treatment or no features.
 _NONE = 0
 _USUAL_COST = 1.0
+_UNNUMBERED = Turn(NO_LANE, 0, 0, 0, 0, 0)
 
 
 def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Evidence:
-    """With `texts`, it keeps the text that an embedder would read."""
+    """Answers of the log must come oldest first, and all of a kind of traffic together, since they weigh each other.
+
+    With `texts`, it keeps the text that an embedder would read.
+    """
     collector = _Collector(texts)
     for answer in answers:
         collector.add(answer)
-    return collector.evidence()
+    return weigh(collector.evidence())
 
 
 class _Codes(dict[Value, int]):
@@ -52,7 +58,9 @@ class _Collector:
         self._traffic = array("q")
         self._decision = array("q")
         self._item = array("q")
+        self._copy = array("q")
         self._weight = array("d")
+        self._missing = array("d")
         self._top = array("q")
         self._gold = array("q")
         self._raw_at = array("q")
@@ -64,15 +72,19 @@ class _Collector:
         self._votes = array("q")
         self._treatment = array("q")
         self._features = array("q")
+        self._draws = _DrawCollector()
 
     def add(self, answer: LabelledAnswer) -> None:
         truth = answer.truth
         prediction = answer.served.prediction if answer.served else None
         self._note_name(answer)
-        self._traffic.append(self._traffic_codes[answer.traffic])
+        traffic = self._traffic_codes[answer.traffic]
+        self._traffic.append(traffic)
         self._decision.append(hash(answer.decision))
         self._item.append(_stable_hash(answer.item))
-        self._weight.append(weight_of(truth))
+        self._copy.append(hash((answer.fingerprint, answer.traffic.question.key)) if answer.fingerprint else NO_COPY)
+        self._weight.append(0.0 if truth.said == "other" else truth.weight)
+        self._missing.append(truth.missing)
         self._top.append(answer.top)
         self._gold.append(truth.gold)
         self._raw_at.append(self._keep_cells(answer.raw))
@@ -84,6 +96,8 @@ class _Collector:
         self._votes.append(self._vote_code(answer))
         self._treatment.append(self._treatment_code(answer))
         self._features.append(self._keep_features(answer))
+        if answer.logging:
+            self._draws.add(answer, answer.logging, traffic)
 
     def evidence(self) -> Evidence:
         catalogue = self._catalogue()
@@ -93,8 +107,11 @@ class _Collector:
             catalogue=catalogue,
             traffic=recoded[_ints(self._traffic)],
             decision=_ints(self._decision),
-            item=_ints(self._item),
+            item=with_copies_joined(_ints(self._item), _ints(self._copy)),
             weight=np.frombuffer(self._weight),
+            standing=np.zeros(len(self._item), np.int8),
+            worth=np.ones(len(self._item)),
+            missing=np.frombuffer(self._missing),
             top=_ints(self._top),
             gold=_ints(self._gold),
             raw_at=_ints(self._raw_at),
@@ -106,6 +123,7 @@ class _Collector:
             votes=_ints(self._votes),
             treatment=_ints(self._treatment),
             features=_ints(self._features),
+            draws=self._draws.draws(),
         )
 
     def _catalogue(self) -> Catalogue:
@@ -150,7 +168,7 @@ class _Collector:
         treatment = Treatment(
             grants=tuple(served.grants.items()),
             in_set=served.members is None or answer.truth.gold in served.members,
-            automate=served.automate,
+            automate=True if served.note == "held_for_audit" else served.automate,
             trust=served.prediction.trust if served.prediction else None,
         )
         return self._treatment_codes[treatment]
@@ -163,6 +181,41 @@ class _Collector:
         layers = {name: np.array(values, np.float32) for name, values in (answer.layers or {}).items()}
         self._all_features.append(Features(text, layers or None))
         return len(self._all_features) - 1
+
+
+class _DrawCollector:
+    def __init__(self) -> None:
+        self._stream_codes = _Codes[tuple[str | None, int]]()
+        self._decided_at = array("d")
+        self._audit_rate = array("d")
+        self._stream = array("q")
+        self._turns = array("q")
+        self._points = array("q")
+        self._sampling = array("q")
+
+    def add(self, answer: LabelledAnswer, logging: Logging, traffic: int) -> None:
+        turn = answer.served.turn if answer.served and logging.run else None
+        self._decided_at.append(logging.decided_at)
+        self._audit_rate.append(logging.audit_rate or 0.0)
+        self._stream.append(self._stream_codes[logging.run, traffic])
+        self._turns.extend(turn or _UNNUMBERED)
+        self._points.append(Turn.points(answer.raw[answer.top]))
+        self._sampling.append(SAID.index(answer.truth.said))
+
+    def draws(self) -> Draws | None:
+        if not self._stream:
+            return None
+        turns = _ints(self._turns).reshape(-1, len(Turn._fields))
+        return Draws(
+            decided_at=np.frombuffer(self._decided_at),
+            audit_rate=np.frombuffer(self._audit_rate),
+            stream=_ints(self._stream),
+            lane=turns[:, 0],
+            before=turns[:, 1 : 1 + len(LANES)],
+            points_before=turns[:, -1],
+            points=_ints(self._points),
+            sampling=_ints(self._sampling),
+        )
 
 
 def _ints(values: "array[int]") -> Ints:

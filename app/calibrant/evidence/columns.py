@@ -12,17 +12,22 @@ from calibrant.promises.arrays import Calibrated
 from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
 from calibrant.stats.metrics import Losses
 from calibrant.stats.scaling import Scaling, Temperature, one_hot
+from calibrant.wire.labelled import OUTSIDE, SAID
 from calibrant.wire.questions import TYPES, Question
 from calibrant.wire.served import Grant, Trust
 from calibrant.wire.traffic import TrafficKey
 
 NO_DIST = -1
+NO_LANE = -1
 # Probabilities in one block: about 2 MB for each array made from it.
 _BLOCK_CELLS = 250_000
 
 
 class Treatment(NamedTuple):
-    """What the service did with an answer, as far as a label can judge it. `in_set`: whether the set held the truth."""
+    """What the service did with an answer, as far as a label can judge it.
+
+    `in_set` says whether the set held the truth. One that the audit held back counts as automated.
+    """
 
     grants: tuple[tuple[str, Grant], ...] = ()
     in_set: bool = True
@@ -85,6 +90,30 @@ class Catalogue:
 
 
 @dataclass(frozen=True)
+class Draws:
+    """How each logged answer (n,) came to be labelled.
+
+    `stream` is a code for its worker's run and its traffic key. `lane`, `before` (n, lanes) and `points_before` are its
+    Turn, and `points` its own raw confidence in hundredths. `sampling` is a position in SAID.
+    """
+
+    decided_at: Floats
+    audit_rate: Floats
+    stream: Ints
+    lane: Ints
+    before: Ints
+    points_before: Ints
+    points: Ints
+    sampling: Ints
+
+    def said(self, *samplings: str) -> Bools:
+        return np.isin(self.sampling, [at for at, said in enumerate(SAID) if said in samplings])
+
+    def take(self, at: Ints | Bools | slice) -> Self:
+        return replace(self, **{column.name: getattr(self, column.name)[at] for column in fields(self)})
+
+
+@dataclass(frozen=True)
 class Evidence:
     """One entry (n,) in each column for each labelled answer."""
 
@@ -94,9 +123,14 @@ class Evidence:
     # Hashes. Answers to one request share a decision; those of one item are one piece of evidence.
     decision: Ints
     item: Ints
-    # How many answers of the traffic this one stands for in a promise; 0 if it does not count. See `counting`.
+    # From `counting`. How many answers of the traffic this one stands for, or 0 if it does not count, and why.
     weight: Floats
-    # Positions among the options: the upstream's top one, and the truth or CONTESTED.
+    standing: NDArray[np.int8]
+    # How much each of those says, beside an answer from a stretch that was labelled in full.
+    worth: Floats
+    # The weight of the answers that were due a label, have none, and are taken to be like this one.
+    missing: Floats
+    # Positions among the options: the upstream's top one, and the truth, OUTSIDE or CONTESTED.
     top: Ints
     gold: Ints
     # Where the raw probabilities, and the truth's shares or NO_DIST, start in the catalogue's `cells`.
@@ -112,6 +146,8 @@ class Evidence:
     votes: Ints
     treatment: Ints
     features: Ints
+    # None for rows.
+    draws: Draws | None
 
     def __len__(self) -> int:
         return len(self.item)
@@ -119,6 +155,15 @@ class Evidence:
     @cached_property
     def items(self) -> int:
         return len(np.unique(self.item))
+
+    @property
+    def say(self) -> Floats:
+        """The weight that each answer has where stretches of traffic are pooled to learn a rate."""
+        return self.weight * self.worth
+
+    @property
+    def decided_at(self) -> Floats:
+        return np.zeros(len(self)) if self.draws is None else self.draws.decided_at
 
     @cached_property
     def question(self) -> Ints:
@@ -157,7 +202,7 @@ class Evidence:
 
     def raw_on(self, option: Ints) -> Floats:
         """The upstream's probability of one option of each answer."""
-        return self.catalogue.cells.take(self.raw_at + option)
+        return np.where(option == OUTSIDE, 0.0, self.catalogue.cells.take(self.raw_at + option, mode="clip"))
 
     def treated(self, value_of: Callable[[Treatment], Any], dtype: type[np.generic]) -> NDArray[Any]:
         """A column of something about each answer's treatment."""
@@ -169,8 +214,9 @@ class Evidence:
         return self.treated(lambda treatment: treatment.promised(promise) or np.nan, np.float64)
 
     def take(self, at: Ints | Bools | slice) -> Self:
-        names = [column.name for column in fields(self) if column.name != "catalogue"]
-        return replace(self, **{name: getattr(self, name)[at] for name in names})
+        names = [column.name for column in fields(self) if column.name not in ("catalogue", "draws")]
+        draws = self.draws.take(at) if self.draws else None
+        return replace(self, draws=draws, **{name: getattr(self, name)[at] for name in names})
 
     def only(self, wanted: Bools) -> Self:
         """As `take`, with no copy if all are wanted."""
@@ -178,8 +224,13 @@ class Evidence:
 
     def shuffled(self) -> Self:
         """In an order that is as good as random, keeps each item together, and ignores the order of the input."""
-        last_key_first = (self.weight, self.raw_on(self.top), self.top, self.gold, self.traffic, self.item)
+        last_key_first = (self.say, self.raw_on(self.top), self.top, self.gold, self.traffic, self.item)
         return self.take(np.lexsort(last_key_first))
+
+    def unserved(self) -> Self:
+        """As if no calibration had served the answers. How they came to be labelled stays as it was."""
+        none = np.zeros(len(self), np.int64)
+        return replace(self, calibration=none, treatment=none, expected_error=np.full(len(self), np.nan))
 
     def relabelled(self, gold: Ints) -> Self:
         """The same answers under another answer key."""
@@ -225,7 +276,7 @@ class Block:
 
     @cached_property
     def truth(self) -> Floats:
-        """(n, k): those shares, or else all on the label."""
+        """(n, k): those shares, or else all on the label. All are 0 where the truth is outside the options."""
         truth = one_hot(self.gold, self.width)
         truth[self.soft] = self._cells(self.evidence.dist_at[self.at[self.soft]])
         return truth

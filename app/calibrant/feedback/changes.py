@@ -1,23 +1,43 @@
 """Leave out labels from before answers got worse: a promise fitted on both sides of a change holds on neither."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from calibrant.evidence.columns import Evidence
 from calibrant.stats.arrays import Bools, first_of_each, positions_by
 from calibrant.stats.shift import last_rise
+from calibrant.wire.traffic import TrafficKey
 
 # The answers that gave the truth least are the ones that 90% sets miss, so they are watched apart.
 _WORST_SHARE = 0.1
 
 
-def since_last_change(evidence: Evidence) -> Bools:
-    """Which answers (oldest first) to keep, for each kind of traffic."""
-    keep = np.ones(len(evidence), np.bool_)
+def last_changes(evidence: Evidence, known: Mapping[TrafficKey, float]) -> dict[TrafficKey, float]:
+    """For each kind of traffic that has changed, the time of the first decision after it.
+
+    `evidence` counts, and is oldest first. `known` are the changes that have shown in other ways.
+    """
+    changes = dict(known)
     on_truth = evidence.raw_on(evidence.gold)
+    decided_at = evidence.decided_at
+    all_say = evidence.say
     for alike in positions_by(evidence.traffic):
-        once = alike[first_of_each(evidence.item[alike])]
+        traffic = evidence.key_at(alike[0])
+        since_known = alike[decided_at[alike] >= known.get(traffic, -np.inf)]
+        once = since_known[first_of_each(evidence.item[since_known])]
+        if not len(once):
+            continue
         wrong = evidence.top[once] != evidence.gold[once]
-        among_worst = on_truth[once] <= np.quantile(on_truth[once], _WORST_SHARE)
-        change = max(last_rise(wrong), last_rise(wrong & among_worst))
-        keep[alike[alike < once[change]]] = False
-    return keep
+        say = all_say[once]
+        among_worst = on_truth[once] <= np.quantile(on_truth[once], _WORST_SHARE, weights=say, method="inverted_cdf")
+        if change := max(last_rise(wrong, say), last_rise(wrong & among_worst, say)):
+            changes[traffic] = float(decided_at[once[change]])
+    return changes
+
+
+def since(evidence: Evidence, changes: Mapping[TrafficKey, float]) -> Bools:
+    """Which answers came after the last change of their kind of traffic."""
+    starts = np.array([changes.get(traffic, -np.inf) for traffic in evidence.catalogue.traffic])
+    is_current: Bools = evidence.decided_at >= starts[evidence.traffic]
+    return is_current

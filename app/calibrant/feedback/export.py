@@ -2,31 +2,62 @@
 
 from collections.abc import Iterator
 
+from calibrant.evidence.collect import collect
+from calibrant.evidence.selection import Selection
 from calibrant.rows.targets import write_target
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where
-from calibrant.store.labels import truths
+from calibrant.store.labels import labelled_answers, truths
 from calibrant.wire.answers import as_body
+from calibrant.wire.copies import fingerprint
 from calibrant.wire.jsontext import Json, loads, plain
-from calibrant.wire.labelled import CONTESTED
+from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
 
 
 def export(
     database: Database, where: Where, *, question: str | None, source: str | None, labelled_only: bool
 ) -> Iterator[Json]:
     """With a `question`, only the answers of that name; with a `source`, only its labels."""
+    weights = _Weights(database, Selection(question=question, source=source), where)
     reader = Reader(database, states=True)
     for logged in reader.scan_labelled(where) if labelled_only else reader.scan(where):
-        row = _row(logged, question, source)
+        row = _row(logged, question, source, weights)
         if row["targets"] or (row["questions"] and not labelled_only):
             yield row
 
 
-def _row(logged: Logged, question_name: str | None, source: str | None) -> Json:
+class _Weights:
+    """What the log makes of each label. A row cannot work that out, so it is told."""
+
+    def __init__(self, database: Database, selection: Selection, where: Where) -> None:
+        self._place: dict[tuple[str, str], int] = {}
+        self._evidence = collect(map(self._noted, selection.among(labelled_answers(database, where))))
+
+    def given_to(self, truth: Truth, decision: str, name: str) -> Truth:
+        """A label that has come since the weighing does not count yet."""
+        at = self._place.get((decision, name))
+        if at is None:
+            return truth._replace(weight=0.0)
+        evidence = self._evidence
+        worth = float(evidence.worth[at])
+        return truth._replace(weight=float(evidence.weight[at]) * worth, missing=float(evidence.missing[at]) * worth)
+
+    def _noted(self, answer: LabelledAnswer) -> LabelledAnswer:
+        self._place[answer.decision, answer.name] = len(self._place)
+        return answer
+
+
+def _copy_name(logged: Logged) -> str | None:
+    """The same for decisions that asked the same about the same state, which an export may not hold."""
+    keys = sorted(answer.question.key for _, answer in logged.labelable())
+    return logged.decision.fingerprint and fingerprint([logged.decision.fingerprint, keys])
+
+
+def _row(logged: Logged, question_name: str | None, source: str | None, weights: "_Weights") -> Json:
     decision = logged.decision
     row: Json = {
         "id": decision.id,
-        "item": decision.item,
+        "item": decision.reference or _copy_name(logged) or decision.id,
         "lang": decision.language,
         "state": loads(decision.state.encode()) if decision.state else None,
         "state_length": decision.state_length,
@@ -47,5 +78,5 @@ def _row(logged: Logged, question_name: str | None, source: str | None) -> Json:
         row["response"]["answers"][served.name] = body
         truth = truth_by_name[name].according_to(source) if name in truth_by_name else None
         if truth and truth.gold != CONTESTED:
-            row["targets"][served.name] = write_target(question, truth)
+            row["targets"][served.name] = write_target(question, weights.given_to(truth, decision.id, name))
     return row

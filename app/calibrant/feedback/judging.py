@@ -1,81 +1,125 @@
-"""Should a candidate replace the active calibration?"""
+"""Should a newly fitted group replace whatever serves its traffic now?"""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from scipy.special import bdtr
+import numpy as np
 
-from calibrant.calibration.lookup import Calibrator
+from calibrant.calibration.groups import Route
+from calibrant.calibration.lookup import Calibrator, group_from
 from calibrant.evidence.columns import Evidence
 from calibrant.feedback.traffic import Traffic
-from calibrant.promises.asks import every_ask
-from calibrant.reports.comparison import Comparison, compare
-from calibrant.reports.evaluation import by_group, evaluate
-from calibrant.stats.arrays import Bools, first_of_each
-from calibrant.stats.betting import SMALLEST_GAP
+from calibrant.fitting.group import FittedGroup
+from calibrant.promises.asks import Ask, every_ask
+from calibrant.reports.comparison import SETS, Part
+from calibrant.reports.evaluation import Evaluation, Treated, evaluate
+from calibrant.stats.arrays import Bools, Floats, mean_and_error, positions_by
 
-# For each of the two dozen levels that are checked, shared among the groups: about 5% in all. A choice.
-_RISK = 0.002
-
-
-class Rehearsal(NamedTuple):
-    """A stand-in for the candidate, fitted on the earlier labels alone, and the `later` ones to try it on."""
-
-    stand_in: Calibrator
-    later: Evidence
+# Choices of what matters. A share of the traffic under the first is strays, or a change in automation that is noise.
+_SMALLEST_SHARE = 0.01
+_SMALLER_SETS = 0.97
+# The standard errors of a one-sided test that matches a 95% interval.
+_STANDARD_ERRORS = 1.96
+# A group on less than this share of the old one's items could look better only by luck.
+_LEAST_ITEMS = 0.5
 
 
 class Judgement(NamedTuple):
+    """`why` follows the group's name in a sentence."""
+
     better: bool
-    reason: str
-    comparison: Comparison | None
+    why: str
 
 
-def judge(
-    traffic: Traffic, active: Calibrator, candidate: Calibrator, unseen: Evidence, rehearsal: Rehearsal | None
-) -> Judgement:
-    """`unseen` are the labels that the active calibration was not fitted on."""
-    comparison = compare(rehearsal.later, active, rehearsal.stand_in) if rehearsal else None
-    broken = _broken_groups(unseen, active)
+class Contest:
+    """The old and the new on the new group's evidence. The new is held out; the old may have seen some of it."""
 
-    def better(why: str) -> Judgement:
-        return Judgement(True, f"better: {why}", comparison)
+    def __init__(self, fitted: FittedGroup, evidence: Evidence, active: Calibrator, traffic: Traffic) -> None:
+        self.evidence = evidence
+        self.new_group = group_from(fitted.spec)
+        self.old_groups = {}
+        self._unseen = np.ones(len(evidence), np.bool_)
+        keys = set()
+        for at in positions_by(evidence.traffic):
+            keys.add(key := evidence.key_at(at[0]))
+            if group := active.route(key).group:
+                self.old_groups[group.name] = group
+                self._unseen[at] = evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
+        usual = every_ask(lambda kind: (kind.usual_level,) if kind.usual_level else ())
+        self.asks = traffic.asks_of(keys) or usual
+        measured = list(dict.fromkeys([*self.asks, SETS]))
+        self.old = evaluate(evidence, lambda _: active, measured)
+        self.new = Evaluation.empty(evidence, measured)
+        route = Route(group=self.new_group)
+        for block, calibrated in fitted.scalings.held_out(evidence):
+            self.new.put(Treated(block, active, fitted.spec.model, route, calibrated))
 
-    def not_better(reason: str) -> Judgement:
-        return Judgement(False, reason, comparison)
+    def mean(self, values: Floats | Bools) -> float:
+        return float(np.average(values, weights=self.evidence.say))
 
-    if rehearsal and (failing := _broken_groups(rehearsal.later, rehearsal.stand_in)):
-        remedy = "traffic is changing, so label more of the newest and use fewer days"
-        cause = f"on the latest labels, a fit on the earlier ones fails in {failing[0]}"
-        return not_better(f"not better: {cause}; {remedy}")
-    if lost := traffic.loss(active, candidate, false_groups=broken):
-        return not_better(f"not better: {lost.question} in {lost.language} would lose {lost.what}; label more of it")
-    if comparison and comparison.interval[0] > 0:
-        return better(f"log loss is {comparison.nll_gain:.3f} lower on {comparison.items:,} later items")
-    if broken and rehearsal:
-        return better(f"it replaces the promise that no longer holds in {broken[0]}")
-    if gained := traffic.loss(candidate, active):
-        return better(f"it gives {gained.what} to {gained.question} in {gained.language}, which has none")
-    if not comparison:
-        return not_better("not shown to be better: too few labels are newer than the active calibration; label more")
-    return not_better(f"not shown to be better on {comparison.items:,} later items; keep the active calibration")
-
-
-def _broken_groups(evidence: Evidence, calibrator: Calibrator) -> list[str]:
-    """Those with a promise that clearly fails more often than it may."""
-    asks = every_ask(lambda kind: kind.checked_levels)
-    groups = list(by_group(evidence, calibrator))
-    broken = []
-    for group, own in groups:
-        once_an_item = own.take(first_of_each(own.item))
-        for ask, outcomes in evaluate(once_an_item, lambda _: calibrator, asks).outcomes.items():
-            if _too_many(outcomes.failed[outcomes.about], ask.kind.failure_rate(ask.level), _RISK / len(groups)):
-                broken.append(group.name)
-                break
-    return broken
+    def on_unseen(self) -> Part:
+        return Part(self.old, self.new, self._unseen)
 
 
-def _too_many(failed: Bools, allowed: float, risk: float) -> bool:
-    """Beyond the little that a fit's own sampling error explains."""
-    tolerated = allowed + min(allowed, SMALLEST_GAP) / 2
-    kept = int((~failed).sum())
-    return bool(failed.any() and bdtr(kept, len(failed), 1 - tolerated) < risk)
+def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
+    """`false_groups` are the names of the old groups whose promises no longer hold."""
+    if lapsed := contest.old_groups.keys() & false_groups:
+        return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}")
+    made = {ask: _made(contest, ask) for ask in contest.asks}
+    for ask, change in made.items():
+        if change < -_SMALLEST_SHARE:
+            return Judgement(False, f"would lose {_named(ask)}")
+    for ask, change in made.items():
+        if change > _SMALLEST_SHARE:
+            return Judgement(True, f"gains {_named(ask)}")
+    if not contest.old_groups:
+        return Judgement(True, "had no calibration")
+    if contest.new_group.items < _LEAST_ITEMS * max(group.items for group in contest.old_groups.values()):
+        return Judgement(False, "has too few recent labels")
+    return _on_automation(contest) or _on_sets(contest) or _on_log_loss(contest)
+
+
+def _named(ask: Ask) -> str:
+    return f"{ask.kind.words.benefit} at {ask.level}"
+
+
+def _made(contest: Contest, ask: Ask) -> float:
+    """The change in the share of answers that get the promise."""
+    return contest.mean(contest.new.outcomes[ask].made) - contest.mean(contest.old.outcomes[ask].made)
+
+
+def _on_automation(contest: Contest) -> Judgement | None:
+    shares = [
+        (contest.mean(contest.old.outcomes[ask].about), contest.mean(contest.new.outcomes[ask].about))
+        for ask in contest.asks
+        if ask.kind.automates
+    ]
+    for old, new in shares:
+        if new < old - _SMALLEST_SHARE:
+            return Judgement(False, f"would automate {new:.0%} in place of {old:.0%}")
+    for old, new in shares:
+        if new > old + _SMALLEST_SHARE:
+            return Judgement(True, f"automates {new:.0%} in place of {old:.0%}")
+    return None
+
+
+def _on_sets(contest: Contest) -> Judgement | None:
+    """Smaller sets count only if they hold the truth as often, or else the luckiest threshold would always win."""
+    for ask in contest.asks:
+        old = contest.old.outcomes[ask]
+        new = contest.new.outcomes[ask]
+        old_size = contest.mean(old.set_size.astype(np.float64))
+        new_size = contest.mean(new.set_size.astype(np.float64))
+        has_more_labels = all(contest.new_group.items >= group.items for group in contest.old_groups.values())
+        fails_no_more = contest.mean(new.failed) <= contest.mean(old.failed)
+        if new_size < _SMALLER_SETS * old_size and (has_more_labels or fails_no_more):
+            return Judgement(True, f"gives sets of {new_size:.2f} in place of {old_size:.2f}")
+    return None
+
+
+def _on_log_loss(contest: Contest) -> Judgement:
+    gains = contest.old.served.losses.soft_nll - contest.new.served.losses.soft_nll
+    gain, error = mean_and_error(gains, contest.evidence.item, contest.evidence.say)
+    if gain > _STANDARD_ERRORS * error:
+        return Judgement(True, f"has a log loss that is {gain:.3f} lower")
+    return Judgement(False, f"does as well as before on {contest.evidence.items:,} items")

@@ -3,19 +3,18 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, Field
-
-from calibrant.calibration.file import MOST_PROBLEMS
-from calibrant.errors import Invalid, Problem
+from calibrant.errors import MOST_PROBLEMS, Invalid, Problem
+from calibrant.feedback.receipts import Receipt, Unmatched, counted_among
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where
-from calibrant.store.labels import has_skewed_labels, store_labels
+from calibrant.store.labels import store_labels
 from calibrant.store.records import Decision, Label
 from calibrant.wire.jsontext import dumps, loads, plain
-from calibrant.wire.labelled import read_dist, read_loss, source_key
+from calibrant.wire.labelled import Said, read_dist, read_label, read_loss, source_key
 from calibrant.wire.questions import Question, folded
 from calibrant.wire.records import Record, read_records
 from calibrant.wire.request import read_reference
@@ -23,24 +22,7 @@ from calibrant.wire.request import read_reference
 Declared: TypeAlias = Literal["random", "audit", "other"] | None
 
 DEFAULT_SOURCE = "default"
-# A choice: at the usual audit rate of 5%, five corrections all land in the audit sample once in three million times.
-_BEYOND_CHANCE = 5
 _DECIMAL_ID = re.compile(r"([0-9]+)[.,]00?")
-
-
-class Unmatched(BaseModel):
-    row: int
-    decision_id: str | None
-    reference: str | None
-    question: str
-    reason: str
-
-
-class Receipt(BaseModel):
-    accepted: int = Field(description="Labels that were new, or corrected an earlier one")
-    unchanged: int = Field(description="Labels that were known already, or that a later row replaced")
-    unmatched: list[Unmatched] = Field(description="Rows for which the log has no answer")
-    random: bool = Field(description="Whether these labels count as a random sample")
 
 
 class _Row(NamedTuple):
@@ -62,41 +44,45 @@ class _Found(NamedTuple):
 
 def upload(database: Database, content: bytes, *, sampling: Declared, dry_run: bool) -> Receipt:
     needed = (("decision_id", "reference"), ("question",), ("label",))
-    records = read_records(content, "labels", needed, ("source", "loss", "dist"))
-    return submit(database, records, sampling=sampling, dry_run=dry_run)
+    matcher = _matched(database, read_records(content, "labels", needed, ("source", "loss", "dist")), sampling)
+    accepted = store_labels(database, matcher.in_order(), dry_run=dry_run)
+    answers = {(label.decision_id, label.question) for label in matcher.labels.values()}
+    counted = None if dry_run else counted_among(database, answers)
+    return Receipt(
+        accepted=accepted,
+        unchanged=matcher.matched - accepted,
+        unmatched=matcher.unmatched,
+        counted=counted,
+        random=bool(counted.answers and not counted.not_counted) if counted else sampling in ("random", "audit"),
+    )
 
 
-def submit(database: Database, records: Iterator[Record], *, sampling: Declared, dry_run: bool) -> Receipt:
-    matcher = _Matcher(database, audited_only=sampling == "audit")
+def review(database: Database, record: Record) -> None:
+    """Store one label from the review page."""
+    store_labels(database, _matched(database, iter([record]), "audit").in_order(), dry_run=False)
+
+
+def _matched(database: Database, records: Iterator[Record], sampling: Declared) -> "_Matcher":
+    matcher = _Matcher(database, sampling)
     while len(matcher.problems) < MOST_PROBLEMS and (batch := list(islice(records, PAGE))):
         matcher.match(batch)
     if matcher.problems:
         raise Invalid(sorted(matcher.problems)[:MOST_PROBLEMS])
-    random = sampling != "other" if sampling else _came_through_audit(database, matcher)
-    ordered = [label._replace(random=random) for _, label in sorted(matcher.labels.items())]
-    accepted = store_labels(database, ordered, demote=sampling == "other", dry_run=dry_run)
-    return Receipt(accepted=accepted, unchanged=matcher.matched - accepted, unmatched=matcher.unmatched, random=random)
-
-
-def _came_through_audit(database: Database, matcher: "_Matcher") -> bool:
-    """Whether undeclared labels touch the audit sample alone, and not by chance, as a lone correction may."""
-    if not (matcher.labels and matcher.only_audited):
-        return False
-    decisions = {label.decision_id for label in matcher.labels.values()}
-    sources = {label.source for label in matcher.labels.values()}
-    return len(decisions) >= _BEYOND_CHANCE or not has_skewed_labels(database, sources)
+    return matcher
 
 
 class _Matcher:
-    def __init__(self, database: Database, *, audited_only: bool) -> None:
-        self._audited_only = audited_only
+    def __init__(self, database: Database, sampling: Declared) -> None:
+        self._sampling = sampling
         self._reader = Reader(database, with_labels=False)
         self._now = time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
         self.unmatched: list[Unmatched] = []
         self.problems: list[Problem] = []
         self.matched = 0
-        self.only_audited = True
+
+    def in_order(self) -> list[Label]:
+        return [label for _, label in sorted(self.labels.items())]
 
     def match(self, records: list[Record]) -> None:
         rows = []
@@ -132,36 +118,51 @@ class _Matcher:
         return found
 
     def _attach(self, row: _Row, candidates: list[Logged]) -> None:
-        candidates = [each for each in candidates if each.decision.audit or not self._audited_only]
-        answer = _find_answer(row.question, candidates)
-        if answer is None:
+        """To each decision that asked the question: the last message of a ticket is its easiest, and no fair sample."""
+        answers = _find_answers(row.question, candidates)
+        if not answers:
             reason = "the decision has no answer with options by that name; check `question`"
-            place = "audit sample" if self._audited_only else "log"
-            self.unmatched.append(
-                Unmatched(
-                    row=row.record.row,
-                    decision_id=row.decision_id,
-                    reference=row.reference,
-                    question=row.question,
-                    reason=reason if candidates else f"no such decision is in the {place}",
-                )
+            unmatched = Unmatched(
+                row=row.record.row,
+                decision_id=row.decision_id,
+                reference=row.reference,
+                question=row.question,
+                reason=reason if candidates else "no such decision is in the log",
             )
+            self.unmatched.append(unmatched)
             return
+        latest, *earlier = answers
+        self._keep(self._label(row, latest))
+        for answer in earlier:
+            # The question may have had other options then.
+            with suppress(ValueError):
+                self._keep(self._label(row, answer))
+
+    def _label(self, row: _Row, answer: _Found) -> Label:
         fields = row.record.fields
         dist = read_dist(answer.question, _object(fields["dist"])) if "dist" in fields else None
-        label = Label(
+        said = self._said(answer.decision)
+        return Label(
             decision_id=answer.decision.id,
             question=answer.name,
             source=row.source,
-            option=answer.question.option_for(fields["label"]),
+            option=read_label(answer.question, fields["label"]),
             dist=dumps(dist).decode() if dist else None,
             loss=row.loss,
-            random=False,
+            random=said != "other",
             created_at=self._now,
+            sampling=said,
         )
+
+    def _said(self, decision: Decision) -> Said:
+        """Only a decision that was drawn can be part of the audit sample."""
+        if self._sampling is None or (self._sampling == "audit" and not decision.audit):
+            return "outcome"
+        return self._sampling
+
+    def _keep(self, label: Label) -> None:
         self.labels[label.key] = label
         self.matched += 1
-        self.only_audited &= answer.decision.audit
 
     def _refuse(self, record: Record, error: ValueError) -> None:
         self.problems.append(Problem((record.row,), plain(f"row {record.row}: {error}")))
@@ -190,20 +191,20 @@ def _read(record: Record) -> _Row:
     )
 
 
-def _find_answer(wanted: str, candidates: list[Logged]) -> _Found | None:
-    """In the latest decision that asked it: by its exact name, else by the one name that differs only in spelling."""
+def _find_answers(wanted: str, candidates: list[Logged]) -> list[_Found]:
+    """Newest first: by its exact name, else by the one name that differs only in spelling."""
     answers = [
         _Found(logged.decision, plain(served.name), answer.question)
         for logged in candidates
         for served, answer in logged.labelable()
     ]
-    if exact := next((answer for answer in answers if answer.name == wanted), None):
+    if exact := [answer for answer in answers if answer.name == wanted]:
         return exact
     alike = [answer for answer in answers if folded(answer.name) == folded(wanted)]
     names = {answer.name for answer in alike}
     if len(names) > 1:
         raise ValueError(f"{wanted!r} could mean any of the questions {sorted(names)}; write its name exactly")
-    return alike[0] if alike else None
+    return alike
 
 
 def _object(value: Any) -> Any:

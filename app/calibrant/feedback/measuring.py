@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from calibrant.calibration.lookup import read_calibrator
 from calibrant.evidence.collect import collect
-from calibrant.evidence.counting import counting
+from calibrant.evidence.counting import counted
 from calibrant.evidence.selection import Selection
 from calibrant.reports.comparison import Comparison, compare
 from calibrant.reports.figures import Report
@@ -32,5 +32,5 @@ def compare_on_log(database: Database, active: int | None, candidate: int) -> Co
     bounds = [calibrations.describe(database, each).fitted_through for each in (active, candidate) if each]
     bounds.append(decision_from_end(database, _MOST_COMPARED))
     unseen = Where(after=max(filter(None, bounds), default=None))
-    evidence = collect(counting(labelled_answers(database, unseen)))
+    evidence = counted(collect(labelled_answers(database, unseen)))
     return compare(evidence, calibrations.load(database, active), calibrations.load(database, candidate))

@@ -1,19 +1,20 @@
-"""Check that labels called random look like the traffic that they were drawn from."""
+"""Check that labels which are taken on their sender's word look like the traffic that they were drawn from."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.baseline import band_edges
-from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import Standing, disbelieved
+from calibrant.stats.arrays import first_of_each, positions_by
 from calibrant.stats.shift import log_p_value
 from calibrant.store.database import Database
 from calibrant.store.decisions import Reader, Where, thinned
-from calibrant.store.records import just_after
-from calibrant.wire.jsontext import plain
+from calibrant.wire.answers import Answer
+from calibrant.wire.labelled import CONTESTED
 from calibrant.wire.traffic import TrafficKey
 
 # The chance of declining a fair sample is at most this, over all groups and tests.
@@ -46,7 +47,7 @@ class Traits(NamedTuple):
 
 
 class Stratum(NamedTuple):
-    """One group's labelled answers and a sample of the others, each of which stands for `weight`."""
+    """One question's labelled answers and a sample of the others, each of which stands for `weight`."""
 
     labelled: Traits
     unlabelled: Traits
@@ -62,22 +63,19 @@ class _Difference(NamedTuple):
     log_p_value: float
 
 
-def objection(strata: dict[str, Stratum]) -> str | None:
-    """Why the labels cannot be a random sample, if they cannot."""
-    for name, stratum in strata.items():
-        labelled = len(stratum.labelled.choice)
-        unlabelled = len(stratum.unlabelled.choice) * stratum.weight
-        if labelled < _FEWEST or not unlabelled:
-            continue
-        unlabelled_share = unlabelled / (unlabelled + labelled)
-        if stratum.wrong >= _NEARLY_ALL * labelled and unlabelled_share > _NEARLY_NONE:
-            return (
-                f"{stratum.wrong} of the {labelled} labels in {name} contradict the model, as corrections alone would"
-            )
-        log_risk = np.log(_RISK / len(Traits._fields) / len(strata))
-        for trait, distance, log_p in _differences(stratum.labelled, stratum.unlabelled):
-            if log_p < log_risk and distance * unlabelled_share > _SMALLEST_SKEW:
-                return f"the labelled answers in {name} differ in {trait} from the rest (distance {distance:.2f})"
+def objection(name: str, stratum: Stratum, tests: int) -> str | None:
+    """Why the labels of the question with this name cannot be a random sample, if they cannot."""
+    labelled = len(stratum.labelled.choice)
+    unlabelled = len(stratum.unlabelled.choice) * stratum.weight
+    if labelled < _FEWEST or not unlabelled:
+        return None
+    unlabelled_share = unlabelled / (unlabelled + labelled)
+    if stratum.wrong >= _NEARLY_ALL * labelled and unlabelled_share > _NEARLY_NONE:
+        return f"{stratum.wrong} of the {labelled} labels of {name} contradict the model, as corrections alone would"
+    log_risk = np.log(_RISK / len(Traits._fields) / tests)
+    for trait, distance, log_p in _differences(stratum.labelled, stratum.unlabelled):
+        if log_p < log_risk and distance * unlabelled_share > _SMALLEST_SKEW:
+            return f"the labelled answers to {name} differ in {trait} from the rest (distance {distance:.2f})"
     return None
 
 
@@ -100,38 +98,47 @@ def _difference(trait: str, labelled: list[str], unlabelled: list[str]) -> _Diff
     return _Difference(trait, distance, log_p_value(own, rest))
 
 
-def strata_of(
-    database: Database, evidence: Evidence, decisions: list[str], sampled: set[tuple[str, str]], fitted: Calibrator
-) -> dict[str, Stratum]:
-    """For each group, one answer an item: the labelled, and the others of the same stretch of time.
+def without_skewed(database: Database, evidence: Evidence) -> tuple[Evidence, list[str]]:
+    """Declared labels stop counting for each question whose other traffic looks different; and why, for each."""
+    declared = np.flatnonzero((evidence.standing == Standing.DECLARED) & (evidence.gold != CONTESTED))
+    parts = [declared[at] for at in positions_by(evidence.model[declared], evidence.question[declared])]
+    parts = [at for at in parts if len(at) >= _FEWEST]
+    if not parts:
+        return evidence, []
+    is_skewed = np.zeros(len(evidence), np.bool_)
+    objections = []
+    for at, stratum in zip(parts, _strata(database, [evidence.take(at) for at in parts]), strict=True):
+        if found := objection(evidence.name_at(at[0]), stratum, tests=len(parts)):
+            is_skewed[at] = True
+            objections.append(found)
+    return disbelieved(evidence, is_skewed), objections
 
-    `decisions` are the evidence's ids, oldest first. `sampled` holds each labelled item with its question's name.
-    """
-    labelled: dict[str, Traits] = defaultdict(Traits.empty)
-    unlabelled: dict[str, Traits] = defaultdict(Traits.empty)
-    wrong: Counter[str] = Counter()
-    first_labelled: dict[str, str] = {}
-    seen: set[tuple[str, int | str]] = set()
 
-    groups = {traffic: fitted.route(traffic).group for traffic in evidence.catalogue.traffic}
-    confidence = evidence.raw_on(evidence.top)
-    for at, (traffic, item) in enumerate(zip(evidence.traffic_keys(), evidence.item.tolist(), strict=True)):
-        group = groups[traffic]
-        if group and (group.name, item) not in seen:
-            seen.add((group.name, item))
-            first_labelled.setdefault(group.name, decisions[at])
-            labelled[group.name].add(traffic, evidence.top[at], confidence[at])
-            wrong[group.name] += int(evidence.top[at] != evidence.gold[at])
-
-    span = thinned(database, Where(after=decisions[0], before=just_after(decisions[-1])), _MOST_COMPARED)
+def _strata(database: Database, samples: list[Evidence]) -> list[Stratum]:
+    """For each sample of one model and question, one answer an item: its own, and the others of the same time."""
+    times = [sample.decided_at for sample in samples]
+    window = Where(since=min(each.min() for each in times), until=max(each.max() for each in times))
+    span = thinned(database, window, _MOST_COMPARED)
+    places = {sample.key_at(0)[:2]: place for place, sample in enumerate(samples)}
+    sampled = [set(each.tolist()) for each in times]
+    others: list[dict[str, tuple[TrafficKey, Answer]]] = [{} for _ in samples]
     for logged in Reader(database, with_labels=False).scan(span):
         decision = logged.decision
-        for served, answer in logged.labelable():
-            traffic = decision.traffic(answer.question)
-            group = fitted.route(traffic).group
-            if not group or decision.id < first_labelled.get(group.name, ""):
+        for _, answer in logged.labelable():
+            place = places.get((decision.model, answer.question))
+            if place is None or not times[place][0] <= decision.created_at <= times[place][-1]:
                 continue
-            if (group.name, decision.item) not in seen and (decision.item, plain(served.name)) not in sampled:
-                seen.add((group.name, decision.item))
-                unlabelled[group.name].add(traffic, answer.top, answer.raw[answer.top])
-    return {name: Stratum(traits, unlabelled[name], 1 / span.share, wrong[name]) for name, traits in labelled.items()}
+            if decision.created_at not in sampled[place]:
+                others[place].setdefault(decision.item, (decision.traffic(answer.question), answer))
+
+    strata = []
+    for sample, own_others in zip(samples, others, strict=True):
+        once = sample.take(first_of_each(sample.item))
+        labelled = Traits.empty()
+        for traffic, top, confidence in zip(once.traffic_keys(), once.top, once.raw_on(once.top), strict=True):
+            labelled.add(traffic, top, confidence)
+        unlabelled = Traits.empty()
+        for traffic, answer in own_others.values():
+            unlabelled.add(traffic, answer.top, answer.raw[answer.top])
+        strata.append(Stratum(labelled, unlabelled, 1 / span.share, wrong=int((once.top != once.gold).sum())))
+    return strata

@@ -60,8 +60,18 @@ class Traffic(NamedTuple):
         served = {demand.traffic.model for demand in self.demands if active.route(demand.traffic).group}
         return self.answering | (served & active.models)
 
-    def loss(self, old: Calibrator, new: Calibrator, false_groups: Collection[str] = ()) -> Loss | None:
-        """A promise that this traffic gets from `old` and not from `new`. A false one is no loss."""
+    def asks_of(self, keys: Collection[TrafficKey]) -> list[Ask]:
+        """What is asked of these kinds of traffic, strays aside, commonest first."""
+        asked: Counter[Ask] = Counter()
+        total = 0
+        for demand, count in self.demands.items():
+            if demand.traffic in keys:
+                asked.update(dict.fromkeys(demand.asks, count))
+                total += count
+        return [ask for ask, count in asked.most_common() if count >= _SMALLEST_SHARE * total]
+
+    def loss(self, old: Calibrator, new: Calibrator) -> Loss | None:
+        """A promise that this traffic gets from `old` and not from `new`."""
         losses: Counter[Loss] = Counter()
         totals: Counter[str] = Counter()
         for demand, count in self.demands.items():
@@ -70,7 +80,7 @@ class Traffic(NamedTuple):
             old_group = old.route(traffic).group
             # An imported file answers for any model, so only those still answering can lose by its going.
             matters = traffic.model in self.answering or traffic.model in old.models
-            if not (old_group and matters) or old_group.name in false_groups:
+            if not (old_group and matters):
                 continue
             if what := _missing(demand, old_group, new.route(traffic).group):
                 losses[Loss(demand.name, traffic.language, what)] += count

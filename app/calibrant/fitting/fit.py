@@ -10,12 +10,12 @@ from calibrant.calibration.trust import DECISION_GRADE, Embedder
 from calibrant.errors import Invalid
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.counting import counted
-from calibrant.fitting.group import FittedGroup, fit_group
+from calibrant.evidence.items import without_huge_items
+from calibrant.fitting.group import FittedGroup, fit_group, like_traffic
 from calibrant.fitting.grouping import ITEMS_FOR_FIT, ITEMS_FOR_QUESTION, plan_groups
 from calibrant.fitting.jevoss import fit_jevoss
 from calibrant.fitting.scaling import choose_scaling, spec_of
 from calibrant.fitting.trust import MOST_ANSWERS, FittedProbes, ProbeTrial, fit_probes
-from calibrant.stats.arrays import first_of_each
 from calibrant.wire.questions import TYPES
 
 
@@ -37,8 +37,8 @@ def fit(
     embedder: Embedder | None = None,
 ) -> Fit:
     """On the labels that count, whatever else the evidence holds."""
-    evidence = counted(evidence).shuffled()
-    plans = plan_groups(evidence) if len(evidence) else []
+    evidence = prepared(evidence)
+    plans = plan_groups(evidence)
     if not plans:
         raise Invalid.at(
             (),
@@ -46,10 +46,19 @@ def fit(
             f"and {ITEMS_FOR_QUESTION} for each question that is to have thresholds of its own; label more",
         )
     groups = [fit_group(plan, evidence.take(plan.at), allow_reorder=allow_reorder) for plan in plans]
+    return assemble(evidence, groups, decision_grade, embedder)
 
+
+def prepared(evidence: Evidence) -> Evidence:
+    """What groups are planned and fitted on."""
+    return without_huge_items(counted(evidence).shuffled())
+
+
+def assemble(evidence: Evidence, groups: list[FittedGroup], decision_grade: float, embedder: Embedder | None) -> Fit:
+    """The file that holds these groups of the prepared evidence."""
     models = {}
     trust = {}
-    for model in sorted({plan.model for plan in plans}):
+    for model in sorted({group.spec.model for group in groups}):
         own_groups = [group for group in groups if group.spec.model == model]
         probes = _probes(evidence, own_groups, decision_grade, embedder)
         answers = np.sort(np.concatenate([group.at for group in own_groups]))
@@ -88,6 +97,6 @@ def _fallbacks(evidence: Evidence) -> dict[str, ScalingSpec]:
 
 def _baseline(evidence: Evidence) -> Baseline:
     """Of all traffic, from one answer a decision."""
-    drawn = evidence.take(first_of_each(evidence.decision))
+    drawn = like_traffic(evidence)
     keys = drawn.traffic_keys()
     return summarise({"language": [key.language for key in keys], "model": [key.model for key in keys]}, drawn.items)

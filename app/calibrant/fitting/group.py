@@ -7,16 +7,18 @@ import numpy as np
 
 from calibrant.calibration.baseline import summarise
 from calibrant.calibration.file import Baseline, GroupSpec
-from calibrant.evidence.columns import Block, Evidence
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.rankings import Rankings
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
 from calibrant.fitting.scaling import CrossFit, choose_scaling, spec_of
-from calibrant.promises.arrays import Calibrated, Ranked
+from calibrant.promises.arrays import Ranked
 from calibrant.promises.asks import Ask, every_ask
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
 from calibrant.stats.arrays import Floats, Ints, first_of_each
 from calibrant.stats.metrics import Losses, ece
 from calibrant.stats.probes import BASIC_FEATURES, basic_features
+from calibrant.stats.risk import RISK
 
 # Enough answers for a mean set size to two decimals.
 _MOST_MEASURED = 20_000
@@ -30,8 +32,12 @@ class Quality(NamedTuple):
     ece: float
 
     @classmethod
-    def of(cls, losses: Losses) -> "Quality":
-        return cls(float(losses.accuracy.mean()), float(losses.soft_nll.mean()), ece(losses.confidence, losses.proved))
+    def of(cls, losses: Losses, weights: Floats) -> "Quality":
+        return cls(
+            accuracy=float(np.average(losses.accuracy, weights=weights)),
+            nll=float(np.average(losses.soft_nll, weights=weights)),
+            ece=ece(losses.confidence, losses.proved, weights),
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class FittedGroup:
     """
 
     spec: GroupSpec
+    scalings: CrossFit
     raw: Quality
     held_out: Quality
     outlook: dict[Ask, str]
@@ -51,13 +58,13 @@ class FittedGroup:
     errors: Floats
 
 
-def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool) -> FittedGroup:
+def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool, risk: float = RISK) -> FittedGroup:
     """`evidence` holds the group's answers, shuffled."""
     pooled = plan.scope == "pooled"
     chosen = choose_scaling(evidence, one_question=not pooled, allow_reorder=allow_reorder)
     count = len(evidence)
 
-    held_out = _Rankings(evidence)
+    held_out = Rankings(evidence)
     held_out_losses = Losses.empty(count)
     features = np.empty((count, len(BASIC_FEATURES)))
     for block, calibrated in chosen.fit.held_out(evidence):
@@ -65,14 +72,14 @@ def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool) -> FittedG
         held_out_losses.put(block.at, block.losses(calibrated))
         features[block.at] = basic_features(calibrated.probabilities, evidence.state_length[block.at])
 
-    final = _Rankings(evidence)
+    final = Rankings(evidence)
     raw_losses = Losses.empty(count)
     for block in evidence.blocks():
         final.put(block, block.under(chosen.fit.final))
         raw_losses.put(block.at, block.losses(block.under(None)))
 
     promises = {
-        kind: kind.fit(held_out.of(kind), final.of(kind)) if kind.holds_when_pooled or not pooled else kind()
+        kind: kind.fit(held_out.of(kind), final.of(kind), risk) if kind.holds_when_pooled or not pooled else kind()
         for kind in KINDS.values()
     }
     thresholds: dict[str, Any] = {
@@ -97,8 +104,9 @@ def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool) -> FittedG
     }
     return FittedGroup(
         spec=spec,
-        raw=Quality.of(raw_losses),
-        held_out=Quality.of(held_out_losses),
+        scalings=chosen.fit,
+        raw=Quality.of(raw_losses, evidence.say),
+        held_out=Quality.of(held_out_losses, evidence.say),
         outlook=outlook,
         reorder_gain=chosen.reorder_gain,
         at=plan.at,
@@ -107,35 +115,18 @@ def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool) -> FittedG
     )
 
 
-class _Rankings:
-    """Each kind's statistic for every answer, filled in block by block."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        self._top = np.empty(len(evidence), np.int64)
-        self._statistics = {kind: np.empty(len(evidence)) for kind in KINDS.values()}
-
-    def put(self, block: Block, calibrated: Calibrated) -> None:
-        self._top[block.at] = calibrated.top
-        for kind, statistic in self._statistics.items():
-            statistic[block.at] = kind.statistic(calibrated, block.gold)
-
-    def of(self, kind: type[Promise]) -> Ranked:
-        evidence = self._evidence
-        return Ranked(self._statistics[kind], self._top, evidence.gold, evidence.item, evidence.weight)
-
-
 def _set_sizes(
     evidence: Evidence, fit: CrossFit, promises: dict[type[Promise], Promise], asks: list[Ask]
 ) -> dict[Ask, float]:
     """The mean held-out size, for the asks that give sets."""
-    totals: dict[Ask, int] = {}
-    for _, calibrated in fit.held_out(evidence):
+    totals: dict[Ask, float] = {}
+    say = evidence.say
+    for block, calibrated in fit.held_out(evidence):
         for ask in asks:
             sets = promises[ask.kind].decide(calibrated, ask.level).sets
             if sets is not None:
-                totals[ask] = totals.get(ask, 0) + int(sets.sum())
-    return {ask: total / len(evidence) for ask, total in totals.items()}
+                totals[ask] = totals.get(ask, 0) + sets.sum(axis=1) @ say[block.at]
+    return {ask: total / say.sum() for ask, total in totals.items()}
 
 
 def _outlook(promise: Promise, level: float, held_out: Ranked, set_size: float | None, *, pooled: bool) -> str:
@@ -149,9 +140,20 @@ def _outlook(promise: Promise, level: float, held_out: Ranked, set_size: float |
     return f"needs about {needed:,} labels"
 
 
-def _baseline(evidence: Evidence) -> Baseline:
-    """From one answer a decision, as the monitor samples live traffic."""
+def like_traffic(evidence: Evidence) -> Evidence:
+    """One answer a decision, as the monitor samples live traffic; and of lighter answers, as few as match their say."""
     drawn = evidence.take(first_of_each(evidence.decision))
+    say = drawn.say
+    if say.min() == say.max():
+        return drawn
+    # As many as Kish's effective size, at even steps through the shuffled weights.
+    count = max(1, int(say.sum() ** 2 / (say @ say)))
+    marks = (np.arange(count) + 0.5) * say.sum() / count
+    return drawn.take(np.searchsorted(np.cumsum(say), marks))
+
+
+def _baseline(evidence: Evidence) -> Baseline:
+    drawn = like_traffic(evidence)
     keys = drawn.traffic_keys()
     return summarise(
         {

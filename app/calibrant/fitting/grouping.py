@@ -35,6 +35,8 @@ class Plan:
 
 
 def plan_groups(evidence: Evidence) -> list[Plan]:
+    if not evidence:
+        return []
     planner = _Planner(evidence)
     plans = [plan for at in positions_by(evidence.model) for plan in planner.for_model(at)]
     return _named_apart(plans)

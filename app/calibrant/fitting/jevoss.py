@@ -10,6 +10,7 @@ from calibrant.calibration.lookup import Imported
 from calibrant.evidence.columns import Evidence
 from calibrant.stats.arrays import TINY, Bools, Floats, Ints, pick, positions_by, softmax
 from calibrant.stats.conformal import rank
+from calibrant.wire.labelled import OUTSIDE
 from calibrant.wire.questions import TYPES
 
 # JevOss's own: the smallest group, the levels, the range of temperatures and the decimals that it writes.
@@ -66,7 +67,8 @@ def _misses(evidence: Evidence, temperatures: dict[str, float]) -> Floats:
     misses = np.empty(len(evidence))
     for block in evidence.blocks(evidence.question_type, evidence.language):
         scaling = reader.route(evidence.key_at(block.at[0])).scaling
-        misses[block.at] = 1 - pick(block.under(scaling).probabilities, block.gold)
+        on_truth = pick(block.under(scaling).probabilities, np.maximum(block.gold, 0))
+        misses[block.at] = np.where(block.gold == OUTSIDE, np.inf, 1 - on_truth)
     return misses
 
 
@@ -75,7 +77,7 @@ def _quantiles(misses: Floats) -> dict[str, float]:
     quantiles = {}
     for level in LEVELS:
         place = rank(level, len(rising))
-        if place <= len(rising):
+        if place <= len(rising) and rising[place - 1] <= 1:
             # Rounded up, since a reader compares without tolerance.
             quantiles[str(level)] = math.ceil(rising[place - 1] * _QUANTILE_STEPS) / _QUANTILE_STEPS
     return quantiles
@@ -85,7 +87,7 @@ def _temperature(evidence: Evidence) -> float:
     """Log loss is convex in the sharpness 1 / T: Newton's method, falling back on bisection."""
     logits_by_block = []
     on_truth = 0.0
-    for block in evidence.blocks():
+    for block in evidence.only(evidence.gold != OUTSIDE).blocks():
         logits = np.log(np.maximum(block.raw, TINY))
         logits_by_block.append(logits)
         on_truth += np.vdot(logits, block.truth)

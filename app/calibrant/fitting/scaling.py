@@ -9,10 +9,11 @@ import numpy as np
 from calibrant.calibration.file import ScalingSpec
 from calibrant.evidence.columns import Block, Evidence
 from calibrant.promises.arrays import Calibrated
-from calibrant.stats.arrays import Floats, Ints, dense, mean_and_error, normalised
+from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error, normalised
 from calibrant.stats.logit import Design, Prior, cross_fit, fit_bias
 from calibrant.stats.metrics import log_loss
 from calibrant.stats.scaling import Scaling, Terms, leaning, one_hot
+from calibrant.wire.labelled import OUTSIDE
 
 # The customary number: a scaling fitted on nine tenths is close to the final one.
 FOLDS = 10
@@ -136,8 +137,11 @@ class _Search:
 
     def __init__(self, evidence: Evidence) -> None:
         count = np.clip(_MOST_CELLS / evidence.width.mean(), _FEWEST_ANSWERS, _MOST_ANSWERS)
-        self._evidence = evidence.take(slice(int(count)))
-        self._folds = _folds_of(self._evidence)
+        # A scaling shares belief among the options, so a truth outside them teaches it nothing.
+        teaches = _like_traffic(evidence) & (evidence.gold != OUTSIDE)
+        first = np.flatnonzero(teaches if teaches.any() else ~teaches)[: int(count)]
+        self._evidence = evidence.take(first)
+        self._folds = _folds_of(evidence)[first]
         self._blocks = list(self._evidence.blocks(self._folds))
         self._weights: Floats = np.empty(0)
         self.floor = _floor(self._blocks)
@@ -197,6 +201,22 @@ def _folds_of(evidence: Evidence) -> Ints:
     return dense(evidence.item) % FOLDS
 
 
+def _shares(evidence: Evidence) -> Floats:
+    """Each answer's say, scaled so that all sum to their effective size. Even weights give 1 for each."""
+    say = evidence.say
+    shares: Floats = say * (say.sum() / (say @ say))
+    return shares
+
+
+def _like_traffic(evidence: Evidence) -> Bools:
+    """A part of the answers in which the light ones are thinned out.
+
+    People see mostly doubtful answers. A scaling that was fitted on those as they come would rank sure ones badly.
+    """
+    running = np.floor(np.cumsum(np.minimum(_shares(evidence), 1)) + 0.5)
+    return np.diff(running, prepend=0) > 0
+
+
 def _floor(blocks: list[Block]) -> float:
     """A tenth of the step to which the upstream seems to round."""
     smallest = min(block.raw[block.raw > 0].min() for block in blocks)
@@ -208,11 +228,12 @@ def _confusions(evidence: Evidence) -> tuple[Floats, list[Floats]]:
     """Smoothed shares (k, k) of the truth by the option leant towards: from all answers, and without each fold."""
     width = len(evidence.key_at(0).question.options)
     folds = _folds_of(evidence)
+    labels = _shares(evidence)
     counts = np.zeros((FOLDS, width, width))
     for block in evidence.blocks(folds):
         probabilities = normalised(block.raw)
         # The model's own spread shows which options lie close, long before labels have seen every pair.
-        seen = block.truth + probabilities * _SPREAD_AS_LABEL
+        seen = (block.truth + probabilities * _SPREAD_AS_LABEL) * labels[block.at, None]
         counts[folds[block.at[0]]] += leaning(probabilities).T @ seen
 
     def shares(counted: Floats) -> Floats:

@@ -1,120 +1,99 @@
-"""Check the active calibration's promises against the labels that count."""
+"""Read the labels, act on what they show, and store the figures for every worker."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.groups import Group
 from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.collect import collect
 from calibrant.evidence.columns import Evidence
-from calibrant.evidence.counting import counted, counting
-from calibrant.monitoring.readings import Reading, observed_series, to_json
-from calibrant.promises.arrays import Fate
-from calibrant.promises.asks import Ask, every_ask
-from calibrant.promises.kinds import KINDS
+from calibrant.monitoring.checks import GroupCheck, check
+from calibrant.monitoring.readings import Reading, bound_series, observed_series, to_json
+from calibrant.monitoring.suspending import next_steps
 from calibrant.reports.certainty import CertaintyAudit
-from calibrant.reports.evaluation import Evaluation, by_group, evaluate
+from calibrant.reports.evaluation import evaluate
 from calibrant.stats import betting
-from calibrant.stats.arrays import Bools, Ints, first_of_each
+from calibrant.stats.arrays import Bools, first_of_each
 from calibrant.stats.metrics import ece
-from calibrant.store import calibrations, labels, watches
+from calibrant.store import calibrations, labels, suspensions, watches
 from calibrant.store.calibrations import Activation
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
-from calibrant.store.watches import LABELS, Watch
+from calibrant.store.watches import ALL_LABELS, NEWEST_LABELS, Watch
+from calibrant.wire.labelled import CONTESTED
 
-_MOST_LABELS = 100_000
-# A choice: a rate from fewer labels is mostly noise.
+# The newest labels are read first, in a fraction of a second. The longer read is for groups with little traffic.
+_LABELS_READ = {NEWEST_LABELS: 6000, ALL_LABELS: 100_000}
+# Choices: a rate from fewer labels is mostly noise; and with fewer among the newest, a group waits for the longer read.
 _FEWEST_SHOWN = 20
-_RECENT = slice(-betting.LABELS_KEPT, None)
+_FEWEST_AMONG_NEWEST = 500
+# With more of the labels missing, those that came could look miscalibrated by half the gap that matters.
+_NEARLY_NONE_MISSING = betting.SMALLEST_GAP / 2
 
 
-class _Record(NamedTuple):
-    """A promise at one level, and for each answer (n,) that it was about, its item and whether it failed."""
-
-    ask: Ask
-    items: Ints
-    failed: Bools
-
-
-def is_stale(database: Database, activation: Activation) -> bool:
-    watch = watches.load(database, [LABELS]).get(LABELS)
-    return not watch or (watch.activation_id, watch.state) != (activation.id, str(labels.version(database)))
+def is_stale(database: Database, activation: Activation, watch_key: str) -> bool:
+    version = labels.version(database)
+    first, last = version
+    if watch_key == ALL_LABELS and last - first < _LABELS_READ[NEWEST_LABELS]:
+        return False
+    watch = watches.load(database, [watch_key]).get(watch_key)
+    return not watch or (watch.activation_id, watch.state) != (activation.id, str(version))
 
 
-def refresh(database: Database, activation: Activation) -> None:
+def refresh(database: Database, activation: Activation, watch_key: str) -> None:
     """Measure afresh, so that late labels, corrections and erasures need no special case."""
     version = labels.version(database)
-    recent = labels.decision_from_end(database, _MOST_LABELS)
-    where = Where(since=activation.activated_at, after=recent, calibration=activation.calibration_id)
-    evidence = collect(counting(labels.labelled_answers(database, where)))
-    readings = observe(evidence, calibrations.load(database, activation.calibration_id))
-    watches.save(database, Watch(LABELS, activation.id, to_json(readings), str(version)))
+    start = labels.decision_from_end(database, _LABELS_READ[watch_key])
+    older_labels = max(version[1] - version[0] - _LABELS_READ[watch_key], 1) if start else 0
+    evidence = collect(labels.labelled_answers(database, Where(after=start)))
+    calibrator = calibrations.load(database, activation.calibration_id)
+    checks = list(check(evidence, calibrator, calibration=activation.calibration_id, older_labels=older_labels))
+    if start and watch_key == NEWEST_LABELS:
+        checks = [each for each in checks if each.failing_since or len(each.evidence) >= _FEWEST_AMONG_NEWEST]
+
+    standing = suspensions.standing(database, {group.digest for group in calibrator.groups.values()})
+    steps = next_steps(checks, calibrator, standing)
+    for suspension in steps.made:
+        suspensions.add(database, suspension)
+    for suspension in steps.revised:
+        suspensions.revise(database, suspension.id, suspension.details)
+    if steps.lifted:
+        suspensions.lift(database, [suspension.id for suspension in steps.lifted])
+    readings = [reading for found in checks for reading in readings_of(found, calibrator)]
+    watches.save(database, Watch(watch_key, activation.id, to_json(readings), str(version)))
 
 
-def observe(evidence: Evidence, calibrator: Calibrator) -> list[Reading]:
-    """`evidence` is oldest first."""
-    usual_asks = every_ask(lambda kind: (kind.usual_level,) if kind.usual_level else ())
-    group_count = len(calibrator.groups)
-    readings: list[Reading] = []
-    for group, own in by_group(counted(evidence), calibrator):
-        if len(own) >= _FEWEST_SHOWN:
-            evaluation = evaluate(own, lambda _: calibrator, usual_asks)
-            readings += _on_promises(group.name, list(_records(group, evaluation)), group_count)
-            readings += _on_probabilities(group.name, evaluation, group_count)
-            readings += _on_certainty(group.name, own.take(_RECENT), calibrator)
-    return readings
+def readings_of(found: GroupCheck, calibrator: Calibrator) -> Iterator[Reading]:
+    """On the latest labels that count and that the group was not fitted on."""
+    evidence = found.evidence
+    name = found.group.name
+    is_unseen = found.unseen & (evidence.weight > 0) & (evidence.gold != CONTESTED)
+    is_recent = is_unseen & (np.cumsum(is_unseen[::-1])[::-1] <= betting.LABELS_KEPT)
+    if is_recent.sum() < _FEWEST_SHOWN:
+        return
+    for promise in found.promises:
+        kind, level = promise.ask
+        rate = promise.rate(evidence, is_recent)
+        if rate and rate.labels >= _FEWEST_SHOWN:
+            yield Reading(observed_series(kind), name, str(level), kind.level_reached(rate.failed))
+            yield Reading(bound_series(kind, "fewest"), name, str(level), rate.low)
+            yield Reading(bound_series(kind, "most"), name, str(level), rate.high)
+    yield from _on_probabilities(found, is_unseen, is_recent, len(calibrator.groups))
+    yield from _on_certainty(name, evidence.take(is_recent), calibrator)
 
 
-def _records(group: Group, evaluation: Evaluation) -> Iterator[_Record]:
-    """Promises are judged as they were served. Where none was, the usual one is judged as it would have been."""
-    evidence = evaluation.evidence
-    as_served = Fate(
-        top=evaluation.served.top,
-        gold=evidence.gold,
-        in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
-        automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
-    )
-    for kind in KINDS.values():
-        levels = evidence.promised(kind.name)
-        about, failed = kind.judge(as_served)
-        for ask, outcomes in evaluation.outcomes.items():
-            if ask.kind is kind and (usual := group.threshold_for(ask)):
-                stands_in = np.isnan(levels) & outcomes.made
-                levels = np.where(stands_in, usual.level, levels)
-                about = np.where(stands_in, outcomes.about, about)
-                failed = np.where(stands_in, outcomes.failed, failed)
-        for threshold in group.promise(kind).thresholds:
-            at_level = about & (levels == threshold.level)
-            if at_level.any():
-                yield _Record(Ask(kind, threshold.level), evidence.item[at_level], failed[at_level])
-
-
-def _on_promises(group: str, records: list[_Record], group_count: int) -> Iterator[Reading]:
-    tests = group_count * len(records)
-    for kind in KINDS.values():
-        alarms = []
-        for ask, items, failed in records:
-            if ask.kind is not kind:
-                continue
-            once_an_item = failed[first_of_each(items)]
-            alarms.append(betting.fails_too_often(once_an_item, kind.failure_rate(ask.level), tests))
-            if len(failed) >= _FEWEST_SHOWN:
-                reached = kind.level_reached(float(failed[_RECENT].mean()))
-                yield Reading(observed_series(kind), group, str(ask.level), reached)
-        if alarms:
-            yield Reading("drift_alarm", group, kind.words.signal, any(alarms))
-
-
-def _on_probabilities(group: str, evaluation: Evaluation, group_count: int) -> Iterator[Reading]:
-    confidence = evaluation.served.losses.confidence
-    proved = evaluation.served.losses.proved
-    once = first_of_each(evaluation.evidence.item)
-    yield Reading("drift_alarm", group, "ece", betting.is_miscalibrated(confidence[once], proved[once], group_count))
-    yield Reading("observed_ece", group, "", ece(confidence[_RECENT], proved[_RECENT]))
-    yield Reading("observed_labels", group, "", len(proved[_RECENT]))
+def _on_probabilities(found: GroupCheck, is_unseen: Bools, is_recent: Bools, group_count: int) -> Iterator[Reading]:
+    name = found.group.name
+    evidence = found.evidence
+    confidence = found.evaluation.served.losses.confidence
+    proved = found.evaluation.served.losses.proved
+    # Whom an answer reaches depends on its confidence alone, so the test needs no weights; but it needs every label.
+    once = np.flatnonzero(is_unseen)[first_of_each(evidence.item[is_unseen])]
+    is_whole = evidence.missing[is_recent].sum() <= _NEARLY_NONE_MISSING * evidence.weight[is_recent].sum()
+    alarm = bool(is_whole) and betting.is_miscalibrated(confidence[once], proved[once], group_count)
+    yield Reading("drift_alarm", name, "ece", alarm)
+    yield Reading("observed_ece", name, "", ece(confidence[is_recent], proved[is_recent], evidence.weight[is_recent]))
+    yield Reading("observed_labels", name, "", int(is_recent.sum()))
 
 
 def _on_certainty(group: str, evidence: Evidence, calibrator: Calibrator) -> Iterator[Reading]:

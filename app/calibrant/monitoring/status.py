@@ -1,132 +1,170 @@
 """Is the promise holding, and what should be done now?"""
 
-import time
 from collections import Counter, defaultdict
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from calibrant.calibration.lookup import ALL_TRAFFIC
+from calibrant.calibration.lookup import ALL_TRAFFIC, Calibrator
+from calibrant.calibration.suspensions import Suspension
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
-from calibrant.monitoring.readings import Reading, observed_series
+from calibrant.monitoring.checks import Rate, Verdict
+from calibrant.monitoring.readings import Reading, bound_series, observed_series
 from calibrant.promises.kinds import KINDS
-from calibrant.store import decisions, labels, watches
+from calibrant.promises.promise import Promise
+from calibrant.store import decisions
 from calibrant.store.database import Database
 from calibrant.store.decisions import EVERYTHING, Reader
-from calibrant.store.watches import Period
 from calibrant.wire.served import Note
 
 _RECENT_ANSWERS = 500
-_BARS = 60
 _MOST_LISTED = 3
-_SPANS_IN_MINUTES = (60, 6 * 60, 24 * 60, 7 * 24 * 60)
 _TOO_MANY_UNPROMISED = 0.2
 _UNPROMISED: tuple[Note, ...] = ("unseen_model", "unseen_question", "unseen_language", "level_not_fitted")
 
 
-class Verdict(NamedTuple):
+class Headline(NamedTuple):
     tone: Literal["good", "bad", "warn", "idle"]
-    headline: str
+    text: str
     advice: str
     step: Literal["send", "review", "recalibrate", "report"]
 
 
+class Observed(NamedTuple):
+    """What a promise at `level` has `reached`, with its 95% interval."""
+
+    level: float
+    reached: float
+    interval: tuple[float, float]
+    verdict: Verdict
+
+
 class GroupStatus(NamedTuple):
-    """`promises` holds (level, observed) by the promise's name; `drift` is the largest score with its signal."""
+    """`promises` are by their name. `drift` is the largest score with its signal."""
 
     name: str
     labels: int
-    promises: dict[str, list[tuple[float, float]]]
+    promises: dict[str, list[Observed]]
+    suspensions: list[Suspension]
     ece: float | None
     drift: tuple[float, str] | None
     alarms: list[str]
+    raised_audit_rate: float | None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The worst of its promises'; None if none has been measured."""
+        verdicts = {observed.verdict for of_kind in self.promises.values() for observed in of_kind}
+        if "failing" in verdicts or any(each.origin == "evidence" for each in self.suspensions):
+            return "failing"
+        if "undecided" in verdicts:
+            return "undecided"
+        return "holding" if verdicts else None
 
 
-class Timeline(NamedTuple):
-    minutes_a_bar: int
-    bars: list[Period]
-
-
-def verdict(database: Database, calibration: int | None, groups: list[GroupStatus]) -> Verdict:
+def headline(database: Database, calibration: int | None, groups: list[GroupStatus], counted: int) -> Headline:
+    """`counted` is how many recent labels count."""
     if not decisions.count(database, EVERYTHING, 1):
         advice = "Point a client's base URL at this service. Every decision is logged, calibrated or not."
-        return Verdict("idle", "No decisions yet", advice, "send")
+        return Headline("idle", "No decisions yet", advice, "send")
+    if calibration is None and counted < ITEMS_FOR_QUESTION:
+        advice = f"A first fit needs {ITEMS_FOR_QUESTION} labels that count, and has {counted}."
+        return Headline("idle", "Collecting: nothing is promised yet", advice, "review")
     if calibration is None:
-        count = labels.count_random(database, at_most=ITEMS_FOR_QUESTION)
-        if count < ITEMS_FOR_QUESTION:
-            advice = f"A first fit needs {ITEMS_FOR_QUESTION} randomly chosen decisions with labels, and has {count}."
-            return Verdict("idle", "Collecting: nothing is promised yet", advice, "review")
-        return Verdict(
-            "idle", "Ready for a first calibration", "There are enough random labels to fit one.", "recalibrate"
+        return Headline("idle", "Ready for a first calibration", "Enough labels count to fit one.", "recalibrate")
+    return _on_failure(groups) or _on_traffic(database, calibration, groups) or _on_promises(groups)
+
+
+def by_group(readings: list[Reading], calibrator: Calibrator, suspensions: list[Suspension]) -> list[GroupStatus]:
+    """Groups in trouble first."""
+    gathered: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for reading in readings:
+        gathered[reading.group][reading.series][reading.detail] = reading.value
+    stopped = {
+        name: [each for each in suspensions if each.applies_to(calibrator.groups[name])]
+        for name in calibrator.suspended
+    }
+    groups = [_status(name, gathered[name], stopped.get(name, [])) for name in {*gathered, *stopped}]
+    return sorted(groups, key=lambda group: (not group.suspensions, not group.alarms, group.name))
+
+
+def _on_failure(groups: list[GroupStatus]) -> Headline | None:
+    if stopped := [each.name for each in groups if any(one.origin == "evidence" for one in each.suspensions)]:
+        advice = (
+            f"Labels show more failures than promised in {_listed(stopped)}. Nothing there is automated, and sets are "
+            "wider, until a recalibration or later labels earn the promise again."
         )
-    promise_signals = {kind.words.signal for kind in KINDS.values()}
-    if broken := [each.name for each in groups if promise_signals & set(each.alarms)]:
-        advice = f"Random labels show more misses than promised in {_listed(broken)}. Recalibrate on recent labels."
-        return Verdict("bad", "The promise is broken", advice, "recalibrate")
+        return Headline("bad", "The promise is broken, and suspended", advice, "recalibrate")
+    if failing := [each.name for each in groups if each.verdict == "failing"]:
+        advice = f"Labels show more failures than promised in {_listed(failing)}. It is suspended if more confirm it."
+        return Headline("bad", "The promise is failing", advice, "recalibrate")
+    if by_hand := [each.name for each in groups if each.suspensions]:
+        advice = f"An operator stopped it in {_listed(by_hand)}. It stays off until that is lifted below."
+        return Headline("warn", "Automation is suspended by hand", advice, "report")
+    return None
+
+
+def _on_traffic(database: Database, calibration: int, groups: list[GroupStatus]) -> Headline | None:
     notes = _recent_notes(database, calibration)
     missed = sum(notes[note] for note in _UNPROMISED)
     if missed > _TOO_MANY_UNPROMISED * notes.total():
         cause = max(_UNPROMISED, key=notes.__getitem__)
         advice = f"The usual note is {cause}. Label the new traffic, then recalibrate."
-        return Verdict("warn", f"{missed / notes.total():.0%} of recent answers lack a promise", advice, "review")
+        return Headline("warn", f"{missed / notes.total():.0%} of recent answers lack a promise", advice, "review")
     if changed := [each.name for each in groups if set(each.alarms) - {"ece"}]:
-        advice = f"Answers in {_listed(changed)} no longer look as they did. Label them to learn if the promise holds."
-        return Verdict("warn", "Traffic has changed", advice, "review")
+        advice = (
+            f"Answers in {_listed(changed)} no longer look as they did. Their labels will show if the promise holds."
+        )
+        return Headline("warn", "Traffic has changed", advice, "review")
     if skewed := [each.name for each in groups if each.alarms]:
         advice = f"Stated confidence in {_listed(skewed)} misses how often answers prove right. Recalibrate."
-        return Verdict("warn", "Probabilities are off", advice, "recalibrate")
-    checked = [each for each in groups if any(each.promises.values())]
+        return Headline("warn", "Probabilities are off", advice, "recalibrate")
+    return None
+
+
+def _on_promises(groups: list[GroupStatus]) -> Headline:
+    checked = [each for each in groups if each.verdict]
     if not checked:
-        advice = "A group is checked once 20 of its decisions under this calibration have random labels."
-        return Verdict("idle", "The promise is not checked yet", advice, "review")
-    advice = f"No alarm on {sum(each.labels for each in checked):,} random labels. Keep labelling the review queue."
-    return Verdict("good", "The promise is holding", advice, "report")
+        advice = "A group is checked once 20 labels count that it was not fitted on."
+        return Headline("idle", "The promise is not checked yet", advice, "review")
+    if undecided := [each.name for each in checked if each.verdict == "undecided"]:
+        advice = (
+            f"The labels in {_listed(undecided)} show no failure, and are too few to rule one out. Keep them coming."
+        )
+        return Headline("idle", "The promise is undecided", advice, "review")
+    advice = f"{sum(each.labels for each in checked):,} labels rule out a shortfall that matters. Keep them coming."
+    return Headline("good", "The promise is holding", advice, "report")
 
 
-def by_group(readings: list[Reading]) -> list[GroupStatus]:
-    """Groups with alarms first."""
-    gathered: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for reading in readings:
-        gathered[reading.group][reading.series][reading.detail] = reading.value
-    groups = [_status(name, series) for name, series in gathered.items()]
-    return sorted(groups, key=lambda group: (not group.alarms, group.name))
-
-
-def timeline(database: Database) -> Timeline:
-    """The shortest of a few spans that holds the last week's traffic."""
-    now = int(time.time() // 60)
-    periods = [each for each in watches.history(database, now - _SPANS_IN_MINUTES[-1] + 1) if each.minute <= now]
-    span = next(each for each in _SPANS_IN_MINUTES if not periods or periods[0].minute > now - each)
-    first_minute = now - span + 1
-    minutes_a_bar = span // _BARS
-    bars = [Period(first_minute + minutes_a_bar * at, 0, None, 0) for at in range(_BARS)]
-    for period in periods:
-        at = (period.minute - first_minute) // minutes_a_bar
-        bar = bars[at]
-        drift = max((value for value in (bar.drift, period.drift) if value is not None), default=None)
-        bars[at] = Period(bar.minute, bar.decisions + period.decisions, drift, max(bar.alarm, period.alarm))
-    return Timeline(minutes_a_bar, bars)
-
-
-def _status(group: str, series: dict[str, dict[str, float]]) -> GroupStatus:
+def _status(group: str, series: dict[str, dict[str, float]], suspensions: list[Suspension]) -> GroupStatus:
     """`series` holds values by their detail, and is empty for a series with no readings."""
     return GroupStatus(
         name=group,
         labels=int(series["observed_labels"].get("", 0)),
         promises={
-            name: [(float(level), observed) for level, observed in series[observed_series(kind)].items()]
+            name: [_observed(kind, level, series) for level in series[bound_series(kind, "most")]]
             for name, kind in KINDS.items()
         },
+        suspensions=suspensions,
         ece=series["observed_ece"].get(""),
         drift=max(((score, signal) for signal, score in series["drift_score"].items()), default=None),
         alarms=[signal for signal, firing in series["drift_alarm"].items() if firing],
+        raised_audit_rate=series["raised_audit_rate"].get("") or None,
     )
+
+
+def _observed(kind: type[Promise], level: str, series: dict[str, dict[str, float]]) -> Observed:
+    reached = series[observed_series(kind)][level]
+    fewest = series[bound_series(kind, "fewest")][level]
+    most = series[bound_series(kind, "most")][level]
+    verdict = Rate(0, kind.failure_rate(reached), fewest, most).verdict(kind.failure_rate(float(level)))
+    low, high = sorted((kind.level_reached(fewest), kind.level_reached(most)))
+    return Observed(float(level), reached, (low, high), verdict)
 
 
 def _recent_notes(database: Database, calibration: int) -> Counter[Note | None]:
     recent = islice(Reader(database, with_labels=False).scan(EVERYTHING, newest_first=True), _RECENT_ANSWERS)
-    answers = (
-        served for logged in recent if logged.decision.calibration_id == calibration for served in logged.answers
-    )
+    own = (logged for logged in recent if logged.decision.calibration_id == calibration)
+    answers = (served for logged in own for served in logged.answers)
     return Counter(served.note for served in islice(answers, _RECENT_ANSWERS))
 
 

@@ -1,71 +1,98 @@
 """One group's recent answers against its baseline. It needs no labels."""
 
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
 from calibrant.calibration.baseline import OTHER, Signal, categories, summarise
 from calibrant.calibration.file import Baseline
 from calibrant.monitoring.readings import Reading
 from calibrant.stats import shift
 
-# Where the calibration brings no baseline, this many answers make one. More would be surer, and start to watch later.
-BASELINE_ANSWERS = 1000
+# Where the calibration brings no baseline, this many items make one. More would be surer, and start to watch later.
+BASELINE_ITEMS = 1000
 # Under this many, a distance is mostly noise.
 _FEWEST_SCORED = 200
+# After an alarm, more is audited for this many items. A choice: at a rate of 25%, enough labels to decide a promise.
+_WATCHFUL_ITEMS = 2000
 
 
 class Window(BaseModel):
-    """Without a `baseline`, the first answers gather in `pending` and become it. `codes` are the last of `seen`."""
+    """The latest items, each with the `values` of one of its answers and the `count` of them so far.
 
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+    Without a `baseline`, the first items become it. `seen` counts those that came after.
+    """
 
-    # The alias is the key in stored windows.
-    baseline: Baseline | None = Field(default=None, alias="reference")
-    pending: dict[Signal, list[Any]] = {}
-    codes: dict[Signal, list[int]] = {}
+    baseline: Baseline | None = None
+    items: list[int] = []
+    counts: list[int] = []
+    values: dict[Signal, list[Any]] = {}
     seen: int = 0
+    alarmed: bool = False
+    watchful_until: int = 0
 
-    def observe(self, signals: Mapping[Signal, list[Any]]) -> None:
-        """Take in new answers: one list of equal length for each signal."""
-        if self.baseline is None:
-            gathered = {signal: self.pending.get(signal, []) + values for signal, values in signals.items()}
-            if any(len(values) < BASELINE_ANSWERS for values in gathered.values()):
-                self.pending = gathered
-                return
-            first = {signal: values[:BASELINE_ANSWERS] for signal, values in gathered.items()}
-            signals = {signal: values[BASELINE_ANSWERS:] for signal, values in gathered.items()}
-            self.baseline = summarise(first, BASELINE_ANSWERS)
-            self.pending = {}
-        any_signal = next(iter(signals))
-        self.seen += len(signals[any_signal])
-        for signal in self.baseline.counts.keys() & signals.keys():
-            code_of = {name: code for code, name in enumerate(self._counts(self.baseline, signal))}
-            latest = signals[signal][-shift.ANSWERS_KEPT :]
-            names = categories(signal, latest, self.baseline.edges)
-            new_codes = [code_of.get(name, code_of[OTHER]) for name in names]
-            codes = self.codes.get(signal, []) + new_codes
-            self.codes[signal] = codes[-shift.ANSWERS_KEPT :]
+    @property
+    def is_watchful(self) -> bool:
+        return self.seen < self.watchful_until
+
+    def observe(self, signals: Mapping[Signal, list[Any]], items: Sequence[int]) -> None:
+        """Take in new answers: for each signal a list, and for each answer a code for its item.
+
+        The messages of a conversation are alike, so it counts once, by one of them drawn evenly.
+        """
+        places = {item: place for place, item in enumerate(self.items)}
+        known = len(self.items)
+        columns = [(self.values.setdefault(signal, []), new) for signal, new in signals.items()]
+        for at, item in enumerate(items):
+            place = places.setdefault(item, len(self.items))
+            if place == len(self.items):
+                self.items.append(item)
+                self.counts.append(1)
+                for kept, new in columns:
+                    kept.append(new[at])
+                continue
+            self.counts[place] += 1
+            if random.randrange(self.counts[place]) == 0:
+                for kept, new in columns:
+                    kept[place] = new[at]
+
+        if self.baseline is not None:
+            self.seen += len(self.items) - known
+        elif len(self.items) >= BASELINE_ITEMS:
+            first = {signal: values[:BASELINE_ITEMS] for signal, values in self.values.items()}
+            self.baseline = summarise(first, BASELINE_ITEMS)
+            self.seen = len(self.items) - BASELINE_ITEMS
+        else:
+            return
+        self._keep_last(min(self.seen, shift.ANSWERS_KEPT))
 
     def readings(self, group: str, tests: int) -> list[Reading]:
-        """`tests` is how many signals of all groups share the risk of a false alarm."""
+        """`tests` is how many signals of all groups share the risk of a false alarm. A new alarm makes it watchful."""
         if self.baseline is None or self.seen < _FEWEST_SCORED:
             return []
         found = []
-        for signal, kept in sorted(self.codes.items()):
-            codes = np.array(kept)
-            counts = np.array(list(self._counts(self.baseline, signal).values()))
+        for signal in sorted(self.baseline.counts.keys() & self.values.keys()):
+            # With a place for whatever the baseline never saw.
+            by_name = {OTHER: 0} | self.baseline.counts[signal]
+            code_of = {name: code for code, name in enumerate(by_name)}
+            names = categories(signal, self.values[signal], self.baseline.edges)
+            codes = np.array([code_of.get(name, code_of[OTHER]) for name in names])
+            counts = np.array(list(by_name.values()))
             # Repeats of an item add nothing to what is known of the baseline.
             independent_share = min(1, self.baseline.size / max(counts.sum(), 1))
             independent = np.ceil(counts * independent_share).astype(np.int64)
             alarm = shift.has_shifted(codes, self.seen, independent, tests)
             found.append(Reading("drift_score", group, signal, shift.distance(codes, counts)))
             found.append(Reading("drift_alarm", group, signal, alarm))
+        alarmed = any(reading.value for reading in found if reading.series == "drift_alarm")
+        if alarmed and not self.alarmed and not self.is_watchful:
+            self.watchful_until = self.seen + _WATCHFUL_ITEMS
+        self.alarmed = alarmed
         return found
 
-    @staticmethod
-    def _counts(baseline: Baseline, signal: Signal) -> dict[str, int]:
-        """With a place for whatever the baseline never saw."""
-        return {OTHER: 0} | baseline.counts[signal]
+    def _keep_last(self, count: int) -> None:
+        for kept in (self.items, self.counts, *self.values.values()):
+            del kept[: len(kept) - count]

@@ -6,6 +6,7 @@ import numpy as np
 
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised
 from calibrant.stats.scaling import Scaling, Temperature
+from calibrant.wire.labelled import OUTSIDE
 from calibrant.wire.served import Grant
 
 
@@ -32,13 +33,17 @@ class Calibrated(NamedTuple):
 
 
 class Ranked(NamedTuple):
-    """Labelled answers for a fit, all (n,). `statistic` is what the promise's threshold is compared with."""
+    """Labelled answers for a fit, all (n,). `statistic` is what the promise's threshold is compared with.
+
+    `weight` is an answer's say, of which `worth` is the part that comes from how its stretch was labelled.
+    """
 
     statistic: Floats
     top: Ints
     gold: Ints
     item: Ints
     weight: Floats
+    worth: Floats
 
 
 class Fate(NamedTuple):
@@ -59,9 +64,9 @@ class Ruling(NamedTuple):
 
     def fate(self, top: Ints, gold: Ints) -> Fate:
         count = len(top)
-        in_set = np.ones(count, np.bool_) if self.sets is None else self.sets[np.arange(count), gold]
+        in_set = np.ones(count, np.bool_) if self.sets is None else self.sets[np.arange(count), np.maximum(gold, 0)]
         automated = np.zeros(count, np.bool_) if self.automate is None else self.automate
-        return Fate(top, gold, in_set, automated)
+        return Fate(top, gold, in_set & (gold != OUTSIDE), automated)
 
 
 class Tally(NamedTuple):

@@ -6,8 +6,9 @@ import numpy as np
 
 from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
 from calibrant.promises.promise import Promise, Threshold, Words
-from calibrant.stats import risk
 from calibrant.stats.arrays import Floats, Ints, pick
+from calibrant.stats.pooling import by_band
+from calibrant.stats.risk import Ranking, safe_cut
 from calibrant.wire.jsontext import Json
 from calibrant.wire.served import Grant, Served
 
@@ -25,7 +26,7 @@ class ErrorBound(Promise):
         title="Automated error",
         benefit="automation",
         signal="automated_error",
-        gauge_help="The share of automated answers that were wrong, from recent random labels",
+        gauge_help="The share of automated answers that were wrong, from recent labels that count",
         ask_help="Add `automate`, with at most this share of errors",
         answer_fields={
             "automate": (bool, None),
@@ -33,9 +34,9 @@ class ErrorBound(Promise):
         },
     )
     holds_when_pooled = False
+    automates = True
     printed_levels = (0.05, 0.1)
     reported_levels = (0.01, 0.02, 0.05, 0.1, 0.2)
-    checked_levels = _FITTED_LEVELS
 
     @staticmethod
     def failure_rate(level: float) -> float:
@@ -46,12 +47,12 @@ class ErrorBound(Promise):
         return _confidence(answers)
 
     @classmethod
-    def fit(cls, held_out: Ranked, final: Ranked) -> Self:
+    def fit(cls, held_out: Ranked, final: Ranked, risk: float) -> Self:
         rankings = [_ranking(final), _ranking(held_out)]
         cuts: dict[float, float] = {}
         for level in _FITTED_LEVELS:
             # A looser level never automates less than a stricter one.
-            candidates = [risk.safe_cut(rankings, level), *cuts.values()]
+            candidates = [safe_cut(rankings, level, risk), *cuts.values()]
             if safe := [cut for cut in candidates if cut is not None]:
                 cuts[level] = min(safe)
         return cls(cuts)
@@ -84,5 +85,6 @@ def _confidence(answers: Calibrated) -> Floats:
     return pick(answers.probabilities, answers.top)
 
 
-def _ranking(answers: Ranked) -> risk.Ranking:
-    return risk.Ranking(answers.statistic, answers.top != answers.gold, answers.item, answers.weight)
+def _ranking(answers: Ranked) -> Ranking:
+    weights = by_band(answers.statistic, answers.weight, answers.worth)
+    return Ranking(answers.statistic, answers.top != answers.gold, answers.item, weights)

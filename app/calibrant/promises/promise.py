@@ -42,10 +42,11 @@ class Promise(ABC):
     words: ClassVar[Words]
     # Whether it means anything as an average over several questions.
     holds_when_pooled: ClassVar[bool]
-    # The levels that `fit` prints, that reports measure, and that a recalibration checks.
+    # Whether it lets answers go unseen. Such a promise stops when any of its group's fails, or an operator says so.
+    automates: ClassVar[bool]
+    # The levels that `fit` prints, and that reports measure.
     printed_levels: ClassVar[tuple[float, ...]]
     reported_levels: ClassVar[tuple[float, ...]]
-    checked_levels: ClassVar[tuple[float, ...]]
     # The level at which it is watched on answers that did not ask for it, if it is.
     usual_level: ClassVar[float | None] = None
 
@@ -65,6 +66,19 @@ class Promise(ABC):
         return self.rule(answers, Grant(asked, made=False), None)
 
     @classmethod
+    def while_suspended(cls, since_failure: Ranked) -> Self:
+        """What to serve by, with no promise made, given the labels since it failed. By default, nothing."""
+        return cls()
+
+    def decide_suspended(self, answers: Calibrated, asked: float, meanwhile: "Promise") -> Ruling:
+        """Never bolder than either. A lower threshold is the more cautious for any kind that serves meanwhile."""
+        own = self.threshold_for(asked)
+        supported = meanwhile.threshold_for(asked)
+        return self.rule(
+            answers, Grant(asked, made=False), min(own.value, supported.value) if own and supported else None
+        )
+
+    @classmethod
     def level_reached(cls, failure_rate: float) -> float:
         """A level is a failure rate or its complement, so the same step leads back."""
         return cls.failure_rate(failure_rate)
@@ -81,11 +95,12 @@ class Promise(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, held_out: Ranked, final: Ranked) -> Self:
+    def fit(cls, held_out: Ranked, final: Ranked, risk: float) -> Self:
         """Thresholds that hold twice: under scalings that never saw an answer's own label, and under the final one.
 
         The second check catches what the first cannot: rounded answers tie in the final scaling and are served all or
-        none, while across folds they scatter and a threshold could take part of them.
+        none, while across folds they scatter and a threshold could take part of them. `risk` is the chance that may be
+        taken of a bound being false.
         """
 
     @staticmethod

@@ -4,7 +4,6 @@ Those that wait are finished together, so that they share a commit and each step
 """
 
 import asyncio
-import random
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import get_args
 from calibrant.calibration.trust import Embedding, embed_all
 from calibrant.deciding.case import Case
 from calibrant.deciding.decide import decide
+from calibrant.deciding.dispatch import Dispatcher
 from calibrant.deciding.systemone import Stamp, read_case, render, texts_to_embed
 from calibrant.embedding import OnnxEmbedder
 from calibrant.proxy.active import ActiveCalibration, InForce
@@ -70,12 +70,16 @@ class Finisher:
         self._metrics = metrics
         self._embedder = embedder
         self._embedding_thread = ThreadPoolExecutor(1, "embed")
+        self._dispatcher = Dispatcher(settings.audit_rate)
+        # By group, where drift has raised it.
+        self.raised_audit_rates: dict[str, float] = {}
         self._waiting: list[_Waiter] = []
         self._working: asyncio.Task[None] | None = None
         # A series that starts at zero lets Prometheus see its first increase.
         for reason in get_args(Note):
-            metrics.unguaranteed(reason)
-            metrics.fallbacks(reason)
+            if reason != "held_for_audit":
+                metrics.unguaranteed(reason)
+                metrics.fallbacks(reason)
 
     async def finish(self, request: DecisionRequest, reply: Reply) -> Reply:
         """The upstream's 200 as the caller gets it, once the decision is on disk."""
@@ -119,7 +123,7 @@ class Finisher:
                     each.waiter.done.set_result(reply)
 
     def _decide_sparing_others(self, batch: list[_Waiter], in_force: InForce) -> Iterator[_Decided]:
-        """A batch that fails is halved until the decision at fault stands alone. Deciding changes nothing."""
+        """A batch that fails is halved until the decision at fault stands alone."""
         try:
             yield from self._decide(batch, in_force)
         except Exception as error:
@@ -159,6 +163,7 @@ class Finisher:
 
     def _entry(self, request: DecisionRequest, case: Case, answers: list[Served], calibration: int | None) -> Entry:
         settings = self._settings
+        draw = self._dispatcher.dispatch(case, answers, self.raised_audit_rates)
         now = time.time()
         questions = [served.answer.question for served in answers if served.answer]
         decision = Decision(
@@ -168,11 +173,14 @@ class Finisher:
             language=case.language,
             calibration_id=calibration,
             reference=request.reference,
-            audit=random.random() < settings.audit_rate,
+            audit=draw.audit,
             labelable=len(questions),
             state_length=case.state_length,
             answers=codecs.encode_answers(answers, with_layers=settings.log_activations),
             state=dumps(request.fields.get("state")).decode() if settings.log_state else None,
+            audit_rate=draw.audit_rate,
+            run=draw.run,
+            fingerprint=request.fingerprint,
         )
         return Entry(decision, questions)
 
@@ -186,7 +194,9 @@ class Finisher:
                     metrics.set_size.observe(len(served.members))
                 if served.group is None:
                     metrics.fallbacks(served.note).inc()
-                if served.note and each.case.asks:
+                if served.automate:
+                    metrics.automated(served.group).inc()
+                if served.note and served.note != "held_for_audit" and each.case.asks:
                     metrics.unguaranteed(served.note).inc()
 
 

@@ -9,6 +9,7 @@ from python_multipart.multipart import parse_options_header
 from calibrant.errors import Invalid, Place
 from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_asks
 from calibrant.settings import Limits
+from calibrant.wire.copies import fingerprint
 from calibrant.wire.jsontext import Json, dumps, loads, nests_deeper
 from calibrant.wire.request import questions_of, read_reference
 
@@ -23,21 +24,26 @@ OUR_HEADERS = (*_HEADER_BY_FIELD.values(), _LANGUAGE_HEADER)
 
 @dataclass(slots=True)
 class DecisionRequest:
-    """`fields` is the JSON object without our fields, and `body` what the upstream is sent."""
+    """`fields` is the JSON object without our fields, and `body` what the upstream is sent.
+
+    `fingerprint` stands for the state and its images, in a request with no reference.
+    """
 
     fields: Json
     body: bytes
     multipart: bool
+    fingerprint: str | None
     asks: Asks
     reference: str | None
     language_header: str | None
 
 
-def read_request(body: bytes, headers: Mapping[str, str], limits: Limits) -> DecisionRequest:
+def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret: bytes) -> DecisionRequest:
     """`headers` has lower-case names and Latin-1 values. A body field wins over its header."""
     content_type = headers.get("content-type", "")
     multipart = content_type.lower().startswith("multipart/")
     start, end = _request_part(body, content_type) if multipart else (0, len(body))
+    images = _other_parts(body[end:], content_type) if multipart else []
     fields = _read_object(body[start:end], limits)
     _check_sizes(questions_of(fields), limits)
 
@@ -56,7 +62,8 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits) -> Dec
         body = body[:start] + dumps(fields) + body[end:]
     asks = read_asks(ours, places)
     reference = _reference(ours[_REFERENCE], places[_REFERENCE]) if _REFERENCE in ours else None
-    return DecisionRequest(fields, body, multipart, asks, reference, headers.get(_LANGUAGE_HEADER))
+    same_state = None if reference else fingerprint(fields.get("state"), images, secret)
+    return DecisionRequest(fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
 
 
 def _read_object(text: bytes, limits: Limits) -> Json:
@@ -104,8 +111,7 @@ def _check_sizes(questions: Json, limits: Limits) -> None:
 
 def _request_part(body: bytes, content_type: str) -> tuple[int, int]:
     """Where the JSON lies in a multipart body. It is spliced in place, so images are forwarded untouched."""
-    _, parameters = parse_options_header(content_type)
-    boundary = b"--" + parameters.get(b"boundary", b"")
+    boundary = _boundary(content_type)
     headers_start = body.find(boundary)
     headers_end = body.find(_BLANK_LINE, headers_start)
     start = headers_end + len(_BLANK_LINE)
@@ -114,3 +120,14 @@ def _request_part(body: bytes, content_type: str) -> tuple[int, int]:
     if min(headers_start, headers_end, end) < 0 or not is_named_request:
         raise Invalid.at(("body",), "a multipart request must begin with a part named `request` that holds the JSON")
     return start, end
+
+
+def _other_parts(rest: bytes, content_type: str) -> list[bytes]:
+    """The contents of the parts after the JSON, without their headers, whose names are new on every call."""
+    parts = rest.split(b"\r\n" + _boundary(content_type))
+    return [content for part in parts if (content := part.partition(_BLANK_LINE)[2])]
+
+
+def _boundary(content_type: str) -> bytes:
+    _, parameters = parse_options_header(content_type)
+    return b"--" + parameters.get(b"boundary", b"")

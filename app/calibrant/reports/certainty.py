@@ -32,7 +32,8 @@ class CertaintyAudit:
         accepted = evaluation.evidence.treated(lambda treatment: treatment.automate is not False, np.bool_)
         if not accepted.any():
             return None
-        cost = evaluation.evidence.cost[accepted]
+        weights = evaluation.evidence.weight[accepted]
+        cost = evaluation.evidence.cost[accepted] * weights / weights.mean()
         stated = evaluation.served.losses.confidence[accepted]
         loss = cost * (1 - evaluation.served.losses.accuracy[accepted])
         total_loss = loss.sum()
@@ -43,7 +44,7 @@ class CertaintyAudit:
             n=len(stated),
             high_band_loss_share=loss[in_high_band].sum() / total_loss if total_loss else None,
             low_band_loss_share=loss[in_low_band].sum() / total_loss if total_loss else None,
-            high_band_share=in_high_band.mean(),
+            high_band_share=np.average(in_high_band, weights=weights),
             exactly_0_or_1=int(np.isin(stated, (0, 1)).sum()),
             expected_loss=cost @ (1 - stated),
             realised_loss=total_loss,

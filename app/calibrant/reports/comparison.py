@@ -1,5 +1,10 @@
 """Two calibrations on the same labelled answers."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from calibrant.calibration.lookup import Calibrator
@@ -8,10 +13,10 @@ from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
 from calibrant.reports.evaluation import Evaluation, evaluate
 from calibrant.reports.figures import Figure, Interval
-from calibrant.stats.arrays import mean_and_error
+from calibrant.stats.arrays import Bools, mean_and_error
 from calibrant.stats.metrics import ece
 
-_SETS = Ask(Coverage, 0.9)
+SETS = Ask(Coverage, 0.9)
 # A choice: with fewer items, a normal interval means little.
 _ITEMS_FOR_INTERVAL = 10
 # The standard errors on each side of a 95% normal interval.
@@ -35,31 +40,52 @@ class Comparison(Figure):
     interval: Interval = Field(description="95%, paired, by item")
 
 
+class Part(NamedTuple):
+    """Some evidence under the active calibration and under the candidate, and which of it (n,) to compare them on."""
+
+    active: Evaluation
+    candidate: Evaluation
+    among: Bools
+
+
 def compare(evidence: Evidence, active: Calibrator, candidate: Calibrator) -> Comparison | None:
+    before = evaluate(evidence, lambda _: active, [SETS])
+    after = evaluate(evidence, lambda _: candidate, [SETS])
+    return compare_parts([Part(before, after, np.ones(len(evidence), np.bool_))])
+
+
+def compare_parts(parts: list[Part]) -> Comparison | None:
     """None with too few items for an interval."""
-    if evidence.items < _ITEMS_FOR_INTERVAL:
+
+    def joined(column_of: Callable[[Part], NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate([column_of(part)[part.among] for part in parts])
+
+    items = joined(lambda part: part.active.evidence.item)
+    weights = joined(lambda part: part.active.evidence.say)
+    item_count = len(np.unique(items))
+    if item_count < _ITEMS_FOR_INTERVAL:
         return None
-    before = evaluate(evidence, lambda _: active, [_SETS])
-    after = evaluate(evidence, lambda _: candidate, [_SETS])
-    gain, error = mean_and_error(before.served.losses.soft_nll - after.served.losses.soft_nll, evidence.item)
+
+    def side(of: Callable[[Part], Evaluation]) -> Side:
+        has_set = joined(lambda part: of(part).outcomes[SETS].made)
+        covered = ~joined(lambda part: of(part).outcomes[SETS].failed)[has_set]
+        sizes = joined(lambda part: of(part).outcomes[SETS].set_size)[has_set]
+        confidence = joined(lambda part: of(part).served.losses.confidence)
+        return Side(
+            nll=np.average(joined(lambda part: of(part).served.losses.soft_nll), weights=weights),
+            ece=ece(confidence, joined(lambda part: of(part).served.losses.proved), weights),
+            promised=np.average(has_set, weights=weights),
+            coverage=np.average(covered, weights=weights[has_set]) if has_set.any() else None,
+            set_size=np.average(sizes, weights=weights[has_set]) if has_set.any() else None,
+        )
+
+    gains = joined(lambda part: part.active.served.losses.soft_nll - part.candidate.served.losses.soft_nll)
+    gain, error = mean_and_error(gains, items, weights)
     return Comparison(
-        answers=len(evidence),
-        items=evidence.items,
-        active=_side(before),
-        candidate=_side(after),
+        answers=len(items),
+        items=item_count,
+        active=side(lambda part: part.active),
+        candidate=side(lambda part: part.candidate),
         nll_gain=gain,
         interval=(gain - _STANDARD_ERRORS * error, gain + _STANDARD_ERRORS * error),
-    )
-
-
-def _side(evaluation: Evaluation) -> Side:
-    losses = evaluation.served.losses
-    outcomes = evaluation.outcomes[_SETS]
-    has_set = outcomes.made
-    return Side(
-        nll=losses.soft_nll.mean(),
-        ece=ece(losses.confidence, losses.proved),
-        promised=has_set.mean(),
-        coverage=(~outcomes.failed[has_set]).mean() if has_set.any() else None,
-        set_size=outcomes.set_size[has_set].mean() if has_set.any() else None,
     )

@@ -88,6 +88,11 @@ class Evaluation:
     served: View
     outcomes: dict[Ask, Outcomes]
 
+    @classmethod
+    def empty(cls, evidence: Evidence, asks: Sequence[Ask]) -> Self:
+        count = len(evidence)
+        return cls(evidence, View.empty(count), {ask: Outcomes.empty(count) for ask in asks})
+
     def put(self, treated: Treated) -> None:
         self.served.put(treated.block, treated.calibrated)
         for ask, outcomes in self.outcomes.items():
@@ -101,8 +106,7 @@ def evaluate(
     also: Sequence[Callable[[Treated], None]] = (),
 ) -> Evaluation:
     """As the service would have decided the `asks`. Whatever is in `also` is shown each block on the way."""
-    count = len(evidence)
-    evaluation = Evaluation(evidence, View.empty(count), {ask: Outcomes.empty(count) for ask in asks})
+    evaluation = Evaluation.empty(evidence, asks)
     for treated in _treat(evidence, calibrator_of):
         evaluation.put(treated)
         for observe in also:

@@ -204,4 +204,5 @@ class Report(Figure):
     overall: Section
     groups: list[GroupSection]
     contested: int = Field(description="Answers left out because their sources tie")
-    other_labels: Metrics | None = Field(description="Labels that are no random sample, when they are left out")
+    other_labels: Metrics | None = Field(description="Labels that do not count, when they are left out")
+    missing: float = Field(description="The share of the measured traffic whose labels are due and missing")

@@ -35,14 +35,15 @@ def answer_keys(evidence: Evidence, sources: list[str], calibrator_of: Calibrato
         gold = np.array([_option_of(source, votes) for votes in all_votes])[evidence.votes]
         if own := settled(evidence.relabelled(gold)):
             losses = evaluate(own, calibrator_of).served.losses
-            by_source.append(KeyFigures(source=source, **dict(metrics(losses))))
+            by_source.append(KeyFigures(source=source, **dict(metrics(losses, own.weight))))
 
     losses = evaluate(evidence, calibrator_of).served.losses
+    is_settled = evidence.gold != CONTESTED
     several = np.array([len(votes) > 1 for votes in all_votes])[evidence.votes]
     unanimous = np.array([len(set(votes.values())) == 1 for votes in all_votes])[evidence.votes]
     return AnswerKeys(
         sources=by_source,
-        majority=metrics(losses.take(evidence.gold != CONTESTED)),
+        majority=metrics(losses.take(is_settled), evidence.weight[is_settled]),
         agreement=unanimous[several].mean() if several.any() else None,
         agreed=_confidence(losses.confidence[several & unanimous]),
         contested=_confidence(losses.confidence[several & ~unanimous]),

@@ -21,7 +21,7 @@ from calibrant.stats.arrays import Bools, Ints, positions_by
 from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
 from calibrant.wire.language import texts
-from calibrant.wire.questions import TYPES, YES
+from calibrant.wire.questions import TYPES, YES, Question
 
 MOST_GROUPS = 60
 _LONGEST_INSTRUCTIONS = 300
@@ -36,12 +36,14 @@ class ReportOptions:
 
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
     """As this calibration would serve the raw answers, whatever did serve them."""
-    unserved = (answer._replace(calibration=None, served=None) if answer.served else answer for answer in answers)
-    return report(unserved, lambda _: calibrator, options)
+    return _report(collect(answers).unserved(), lambda _: calibrator, options)
 
 
 def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, options: ReportOptions) -> Report:
-    evidence = collect(answers)
+    return _report(collect(answers), calibrator_of, options)
+
+
+def _report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
     other_labels = _other_labels(evidence, calibrator_of) if options.sampling == "random" else None
     evidence = weighted(with_sampling(evidence, options.sampling))
     sections = _Sections(calibrator_of, options, compared_sources(evidence))
@@ -58,6 +60,7 @@ def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, opt
         groups=groups,
         contested=int((evidence.gold == CONTESTED).sum()),
         other_labels=other_labels,
+        missing=evidence.missing.sum() / (evidence.weight.sum() + evidence.missing.sum()) if evidence else 0,
     )
 
 
@@ -73,7 +76,7 @@ class _Sections:
         question = traffic.question
         instructions = " ".join(texts(question.asked.get("instructions")))
         return GroupSection(
-            **dict(self.of(evidence, question.options)),
+            **dict(self.of(evidence, question)),
             question=evidence.name_at(0),
             key=question.key,
             type=question.type,
@@ -82,7 +85,7 @@ class _Sections:
             model=traffic.model,
         )
 
-    def of(self, with_contested: Evidence, question_options: tuple[str, ...] | None = None) -> Section:
+    def of(self, with_contested: Evidence, question: Question | None = None) -> Section:
         keys = answer_keys(with_contested, self.sources, self.calibrator_of) if self.sources else None
         evidence = settled(with_contested)
         is_yes = _is_yes(evidence)
@@ -101,9 +104,9 @@ class _Sections:
         kept = promises.promises_kept(evaluation)
         recall_rule = None
         if is_yes is not None:
-            recall_rule = hindsight.recall_rule(served.on_yes, is_yes, evidence.item, self.options.recall)
+            recall_rule = hindsight.recall_rule(served.on_yes, is_yes, evidence, self.options.recall)
         return Section(
-            **dict(measures(served, evidence.item, is_yes)),
+            **dict(measures(served, evidence, is_yes)),
             items=evidence.items,
             bands_on="top" if is_yes is None else "yes",
             calibrations=[each or None for each in ids],
@@ -112,9 +115,9 @@ class _Sections:
             yardsticks=yardsticks(evidence),
             answer_keys=keys,
             promises=kept,
-            sets=promises.sets(evaluation, question_options),
+            sets=promises.sets(evaluation, question),
             max_error=promises.automated(kept),
-            automation=hindsight.automation(served.losses),
+            automation=hindsight.automation(served.losses, evidence.weight),
             recall_rule=recall_rule,
             certainty=certainty.figures(evaluation, self.options.band),
             trust=None if grade is None else trust.figures(evaluation, grade),
@@ -127,7 +130,7 @@ def _part(evidence: Evidence, at: Ints) -> Evidence:
 
 def _other_labels(evidence: Evidence, calibrator_of: CalibratorById) -> Metrics | None:
     others = counted(with_sampling(evidence, "other"))
-    return metrics(evaluate(others, calibrator_of).served.losses) if others else None
+    return metrics(evaluate(others, calibrator_of).served.losses, others.weight) if others else None
 
 
 def _is_yes(evidence: Evidence) -> Bools | None:
@@ -142,4 +145,4 @@ def _raw_measures(evidence: Evidence, is_yes: Bools | None) -> Measures:
     view = View.empty(len(evidence))
     for block in evidence.blocks():
         view.put(block, block.under(None))
-    return measures(view, evidence.item, is_yes)
+    return measures(view, evidence, is_yes)

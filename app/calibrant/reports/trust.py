@@ -47,16 +47,20 @@ class TrustAudit:
         errors = evaluation.served.losses.tvd
         predicted = self._expected_error[known]
         observed = errors[known]
+        weights = self._evidence.weight
         buckets = []
         for code, name in enumerate(_BUCKETS):
             inside = self._bucket == code
             if inside.any():
                 good = errors[inside] <= grade
-                interval = wilson(good, self._evidence.item[inside])
-                share = len(good) / len(observed)
-                buckets.append(
-                    Bucket(trust=name, n=len(good), share=share, decision_grade=good.mean(), interval=interval)
+                bucket = Bucket(
+                    trust=name,
+                    n=len(good),
+                    share=weights[inside].sum() / weights[known].sum(),
+                    decision_grade=np.average(good, weights=weights[inside]),
+                    interval=wilson(good, self._evidence.item[inside], weights[inside]),
                 )
+                buckets.append(bucket)
         deciles = np.array_split(np.argsort(predicted, kind="stable"), min(_DECILES, len(predicted)))
         both_vary = predicted.std() * observed.std() > _NO_SPREAD
         return TrustFigures(

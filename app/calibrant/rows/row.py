@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from calibrant.errors import Invalid
 from calibrant.rows.targets import read_target, says_no
 from calibrant.wire.answers import Answer, has_non_numbers, model_of, read_activations, read_answer
+from calibrant.wire.copies import fingerprint
 from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.labelled import LabelledAnswer, Truth
 from calibrant.wire.language import normal_tag
@@ -134,7 +135,9 @@ class Row:
         model = self._model(raw_only=raw_only)
         language = language_of(fields)
         decision = self._decision()
-        item = self._name() if fields.get("item") in (None, "") else str(fields["item"])
+        has_item = fields.get("item") not in (None, "")
+        item = str(fields["item"]) if has_item else self._name()
+        same_state = None if has_item else fingerprint(fields.get("state"))
         length = self.state_length
         is_marked_not_random = "random" in fields and says_no(fields["random"])
         for name, target in targets.items():
@@ -153,11 +156,12 @@ class Row:
                 traffic=TrafficKey(model, answer.question, language),
                 raw=answer.raw,
                 top=answer.top,
-                truth=truth._replace(random=False) if is_marked_not_random else truth,
+                truth=truth._replace(said="other") if is_marked_not_random else truth,
                 state_length=length,
                 state=fields.get("state"),
                 layers=read_activations(body["x_activations"]) if "x_activations" in body else None,
                 served=Served(name, automate=False) if body.get("automate") is False else None,
+                fingerprint=same_state,
             )
 
     def _name(self) -> str:

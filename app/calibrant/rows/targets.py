@@ -4,13 +4,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from calibrant.wire.jsontext import Json, plain
-from calibrant.wire.labelled import CONTESTED, Truth, Vote, majority, read_dist, read_loss
+from calibrant.wire.labelled import CONTESTED, Truth, Vote, label_of, majority, read_dist, read_label, read_loss
 from calibrant.wire.questions import Question, folded
 
 Value = TypeVar("Value")
 
 _YES = frozenset(("true", "yes", "y", "t", "1"))
 _NO = frozenset(("false", "no", "n", "f", "0"))
+# Far enough apart for any sample, and near enough for sums of their squares.
+_LIGHTEST = 1e-30
+_HEAVIEST = 1e9
 # How R, pandas and databases write a missing value.
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-"))
 
@@ -33,7 +36,11 @@ def read_target(question: Question, target: Any) -> Truth | None:
             return None
         else:
             raise ValueError("it has no `label`; add one, or leave the target out")
-    return Truth(gold, dist, loss, votes, _is_random(target.get("random")))
+    if not _is_random(target.get("random")):
+        return Truth(gold, dist, loss, votes, said="other")
+    return Truth(
+        gold, dist, loss, votes, weight=_amount(target, "weight", 1.0), missing=_amount(target, "missing", 0.0)
+    )
 
 
 def write_target(question: Question, truth: Truth) -> Json:
@@ -42,26 +49,39 @@ def write_target(question: Question, truth: Truth) -> Json:
     def shares(dist: list[float]) -> dict[str, float]:
         return dict(zip(question.options, dist, strict=True))
 
-    target: Json = {"label": question.options[truth.gold]}
+    target: Json = {"label": label_of(question, truth.gold)}
     if truth.dist:
         target["dist"] = shares(truth.dist)
     if truth.loss is not None:
         target["loss"] = truth.loss
     votes = truth.votes.items()
     if votes:
-        target["sources"] = {source: question.options[vote.option] for source, vote in votes}
+        target["sources"] = {source: label_of(question, vote.option) for source, vote in votes}
     if len(votes) > 1 and truth.dist:
         target["dist_by_source"] = {source: shares(vote.dist) for source, vote in votes if vote.dist}
     if len(votes) > 1 and truth.loss is not None:
         target["loss_by_source"] = {source: vote.loss for source, vote in votes if vote.loss is not None}
-    if not truth.random:
+    if not truth.weight:
         target["random"] = False
+    elif truth.weight != 1:
+        target["weight"] = truth.weight
+    if truth.missing:
+        target["missing"] = truth.missing
     return target
 
 
 def says_no(value: Any) -> bool:
     """Whether it is `false`, 0, or text that spells either."""
     return value is not None and folded(str(value)) in _NO
+
+
+def _amount(target: Json, key: str, usual: float) -> float:
+    given = target.get(key)
+    if given is None:
+        return usual
+    if type(given) not in (int, float) or not (given == 0 or _LIGHTEST <= given <= _HEAVIEST):
+        raise ValueError(f"`{key}` must be 0, or a number from {_LIGHTEST:g} to {_HEAVIEST:g}")
+    return float(given)
 
 
 def _is_random(mark: Any) -> bool:
@@ -81,7 +101,7 @@ def _option_or_blank(question: Question, label: Any) -> int | None:
     if label is None:
         return None
     try:
-        return question.option_for(label)
+        return read_label(question, label)
     except ValueError:
         if isinstance(label, str) and label.strip().casefold() in MISSING:
             return None

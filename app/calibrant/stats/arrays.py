@@ -49,12 +49,14 @@ def first_of_each(codes: Ints) -> Ints:
     return np.sort(firsts)
 
 
-def mean_and_error(values: Floats, items: Ints) -> tuple[float, float]:
-    """The mean of `values` (n,) and its standard error, counting those that share one of `items` (n,) as dependent."""
-    mean = float(values.mean())
-    item_deviations = np.bincount(dense(items), values - mean)
+def mean_and_error(values: Floats, items: Ints, weights: Floats | None = None) -> tuple[float, float]:
+    """The mean of `values` (n,) and its standard error, with the values of one item counted as dependent."""
+    if weights is None:
+        weights = np.ones(len(values))
+    mean = float(np.average(values, weights=weights))
+    item_deviations = np.bincount(dense(items), (values - mean) * weights)
     item_count = len(item_deviations)
     if item_count < 2:
         return mean, np.inf
     variance_of_sum = item_deviations @ item_deviations * item_count / (item_count - 1)
-    return mean, float(np.sqrt(variance_of_sum) / len(values))
+    return mean, float(np.sqrt(variance_of_sum) / weights.sum())

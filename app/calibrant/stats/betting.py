@@ -6,12 +6,13 @@ so the wealth is an e-process: by Ville's inequality it ever reaches 1 / risk wi
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
+from calibrant.stats.arrays import Floats, Ints, dense, first_of_each, positions_by
 
-# Only stakes placed within this many labels count. A choice: more would find smaller effects, and cost more to read.
+# Figures and the test of calibration read this many labels. A choice: more would show smaller effects, and older ones.
 LABELS_KEPT = 2000
 # An effect is measured over this many of the latest labels. A choice: fewer react sooner, and are noisier.
 EFFECT_WINDOW = 250
@@ -23,12 +24,20 @@ PROMISE_RISK = 0.0085
 ECE_RISK = 0.0005
 SHIFT_RISK = 0.001
 
-# The share of an effect that a steady rate may use up. A choice: at most three points, as a small fit can be off by.
-_TOLERATED_SHARE = 0.6
-# Bets are sized for a rate that rose by at most this. A choice: larger bets find a big rise sooner, a small one later.
-_LARGEST_FEARED_RISE = 0.15
-# The most of its wealth that a bet may lose on one label. Any share under one keeps the wealth positive.
-_LARGEST_LOSS = 0.9
+# A fit misses its level by its own sampling error, for good. This many standard errors of that are tolerated, but no
+# less than this share of the promised rate and no more than the effect that matters. Choices.
+_FIT_ERRORS = 2
+_LEAST_TOLERATED = 0.2
+# A bet of b grows fastest when failures are 1 + b times as common as tolerated. The small ones suit heavy weights.
+_BETS = np.array([0.03, 0.15, 0.5, 1.5, 4.0])
+# Added to the failures so far, since a rate of none would be beaten by the first. A choice.
+_FAILURES_AT_FIRST = 4
+# Once failures have surely risen, an ordinary test at this risk says whether they now break the promise.
+_CONFIRMING_RISK = 0.05
+# One item counts for no more failures than this many times the heaviest answer's, however many copies it has.
+_MOST_COPIES = 5
+# A failure must show within this many of the latest items: an older one may be of traffic that has since changed.
+_STILL_FAILING = 1000
 # Low, middle and high confidence, each of which may miss on its own side. A choice: more bands get fewer labels each.
 _BAND_EDGES = (0.6, 0.85)
 # The bet on miscalibration. A choice, under the 1 / (1 + SMALLEST_GAP) at which one label could take all the wealth.
@@ -46,20 +55,99 @@ def log_stake(step: Floats, horizon: int) -> Floats:
     return stakes
 
 
-def fails_too_often(failed: Bools, promised: float, tests: int) -> bool:
-    """Whether failures (n,), oldest first, have come to exceed the promised rate by enough to matter.
+def effect_that_matters(promised: float) -> float:
+    """Half as many failures again as promised, or the smallest gap if that is less."""
+    return min(promised / 2, SMALLEST_GAP)
 
-    A fit on few labels may miss its level by a little for good. A rate that older labels show to be steady is
-    therefore tolerated, up to a share of the smallest effect that matters. `tests` is how many share the risk.
+
+def least_tolerance(promised: float) -> float:
+    return min(_LEAST_TOLERATED * promised, effect_that_matters(promised))
+
+
+def tolerated_rate(promised: float, fitted_on: int) -> float:
+    """The rate of failures that is bet against, for a promise that rests on this many items."""
+    fit_error = _FIT_ERRORS * math.sqrt(promised * (1 - promised) / max(fitted_on, 1))
+    return promised + min(max(fit_error, least_tolerance(promised)), effect_that_matters(promised))
+
+
+class _Counts(NamedTuple):
+    """Failures among answers, for each item (n,), oldest first. `firsts` are where the items first came."""
+
+    failures: Floats
+    answers: Floats
+    firsts: Ints
+    # Smaller where items have many answers each, which would otherwise move the wealth too far at once.
+    bets: Floats
+
+    @classmethod
+    def by_item(cls, failures: Floats, answers: Floats, items: Ints) -> Self:
+        firsts = first_of_each(items)
+        codes = dense(items)
+        heaviest = _MOST_COPIES * failures.max()
+        return cls(
+            failures=np.minimum(np.bincount(codes, failures), heaviest)[codes[firsts]],
+            answers=np.bincount(codes, answers)[codes[firsts]],
+            firsts=firsts,
+            bets=_BETS[:, None] * len(firsts) / len(items),
+        )
+
+    def log_growth(self, rate: float | Floats) -> Floats:
+        """The log wealth (bets, n) from betting against this rate.
+
+        Each item multiplies it by (1 + bet × failures) × exp(−bet × rate × answers), whose mean is at most 1 while
+        failures are no more common than that.
+        """
+        return np.cumsum(np.log1p(self.bets * self.failures) - self.bets * rate * self.answers, axis=1)
+
+
+def start_of_failure(
+    failures: Floats, answers: Floats, items: Ints, tolerated: float, tests: int, older: int = 0
+) -> int | None:
+    """The position (of n, oldest first) from which `failures` among `answers` surely pass the tolerated rate, if any.
+
+    `tests` is how many share the risk, and `older` labels came before these.
     """
-    # Half as many failures again as promised, or the smallest gap if that is less.
-    effect = min(promised / 2, SMALLEST_GAP)
-    if failed[-EFFECT_WINDOW:].mean() < promised + effect:
+    if not failures.any():
+        return None
+    counts = _Counts.by_item(failures, answers, items)
+    return _start_of_excess(counts, tolerated, tests, older)
+
+
+def start_of_rise(failures: Floats, answers: Floats, items: Ints, tests: int, older: int = 0) -> int | None:
+    """The same, against their own rate until then. That may be well under the promise's, so a change shows sooner."""
+    if not failures.any():
+        return None
+    counts = _Counts.by_item(failures, answers, items)
+    failures_before = np.cumsum(counts.failures) - counts.failures
+    squares_before = np.cumsum(counts.failures**2) - counts.failures**2
+    answers_before = np.cumsum(counts.answers) - counts.answers
+    # Their rate is known only so well, so the bet is against one that is a standard error higher.
+    most_failures = failures_before + np.sqrt(squares_before) + _FAILURES_AT_FIRST
+    return _start_of_excess(counts, most_failures / np.maximum(answers_before, 1), tests, older)
+
+
+def exceeds(failures: Floats, answers: Floats, items: Ints, tolerated: float) -> bool:
+    """Whether they pass the tolerated rate, in a stretch that another test has already singled out."""
+    if not failures.any():
         return False
-    tolerated = np.clip(_steady_excess(failed, promised), 0, _TOLERATED_SHARE * effect)
-    allowed = np.minimum(promised + tolerated, 1)
-    bet = min(_kelly_bet(promised), _LARGEST_LOSS / allowed.max())
-    return _log_wealth(failed - allowed, bet) >= math.log(tests / PROMISE_RISK)
+    log_wealth = _Counts.by_item(failures, answers, items).log_growth(tolerated)[:, -1]
+    return bool(np.logaddexp.reduce(log_wealth) >= math.log(len(_BETS) / _CONFIRMING_RISK))
+
+
+def _start_of_excess(counts: _Counts, rate: float | Floats, tests: int, older: int) -> int | None:
+    log_growth = counts.log_growth(rate)
+    # Half of all stakes go on the very first label, since a promise that was never true is the commonest failure.
+    steps = np.arange(older, older + len(counts.firsts), dtype=np.float64)
+    log_stakes = np.where(steps == 0, 0.0, log_stake(steps, _STAKE_HORIZON)) - math.log(2 * len(_BETS))
+    log_growth_before = np.pad(log_growth[:, :-1], ((0, 0), (1, 0)))
+    log_bought = log_stakes - log_growth_before
+    log_wealth = np.logaddexp.accumulate(log_bought, axis=1) + log_growth
+    latest = np.logaddexp.reduce(log_wealth, axis=0)[-_STILL_FAILING:]
+    if latest.max() < math.log(tests / PROMISE_RISK):
+        return None
+    end = len(steps) - len(latest) + int(latest.argmax())
+    best_bet = int(log_wealth[:, end].argmax())
+    return int(counts.firsts[log_growth_before[best_bet, : end + 1].argmin()])
 
 
 def is_miscalibrated(confidence: Floats, proved: Floats, tests: int) -> bool:
@@ -78,22 +166,6 @@ def is_miscalibrated(confidence: Floats, proved: Floats, tests: int) -> bool:
 def _window_starts(count: int) -> Ints:
     """Where the effect window before each of `count` labels starts, which is also how many labels are older."""
     return np.maximum(np.arange(count) - EFFECT_WINDOW, 0)
-
-
-def _steady_excess(failed: Bools, promised: float) -> Floats:
-    """At each label (n,), how far the failures older than its window ran above the promised rate."""
-    older = _window_starts(len(failed))
-    older_failures = np.concatenate([[0], np.cumsum(failed)])[older]
-    # A window of imaginary labels at the promised rate shrinks the estimate while the older ones are few.
-    excess: Floats = (older_failures - promised * older) / (older + EFFECT_WINDOW)
-    return excess
-
-
-def _kelly_bet(promised: float) -> float:
-    """The bet whose wealth grows fastest at the feared rate: twice the promised one, within bounds."""
-    rise = min(max(promised, SMALLEST_GAP), _LARGEST_FEARED_RISE)
-    feared = min(promised + rise, (1 + promised) / 2)
-    return (feared - promised) / (promised * (1 - promised))
 
 
 def _log_wealth(excess: Floats, bet: float) -> float:

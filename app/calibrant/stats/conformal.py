@@ -11,6 +11,8 @@ import numpy as np
 
 from calibrant.stats.arrays import Bools, Floats, Ints, dense, pick
 
+# The conformity of an answer whose truth no set can hold.
+NEVER_COVERED = -1.0
 # With fewer steps than this, any set is a run.
 _FEWEST_WITH_GAPS = 3
 
@@ -80,6 +82,6 @@ def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Itera
     found = {}
     for level in levels:
         at = np.searchsorted(covered, float(weight_to_cover(level, total, size, clump)))
-        if at < len(falling):
+        if at < len(falling) and conformities[falling[at]] != NEVER_COVERED:
             found[level] = float(conformities[falling[at]])
     return found

@@ -51,7 +51,9 @@ class Losses:
     @classmethod
     def of(cls, probabilities: Floats, top: Ints, gold: Ints, truth: Floats, soft: Bools) -> Self:
         """`probabilities` and `truth` are (n, k), and the rest (n,). `truth` is one-hot where `soft` is not set."""
-        on_gold = pick(probabilities, gold)
+        # A negative `gold` has no option, and a truth of all zeros: it is one more option, with no probability.
+        outside = gold < 0
+        on_gold = np.where(outside, 0.0, pick(probabilities, np.maximum(gold, 0)))
         miss = probabilities - truth
         soft_nll = log_loss(probabilities, truth)
         divergence = np.full(len(gold), np.nan)
@@ -61,8 +63,8 @@ class Losses:
             accuracy=(top == gold).astype(np.float64),
             brier=np.vecdot(probabilities, probabilities) - 2 * on_gold + 1,
             nll=-np.log(np.maximum(on_gold, TINY)),
-            soft_brier=np.vecdot(miss, miss),
-            tvd=np.abs(miss).sum(axis=1) / 2,
+            soft_brier=np.vecdot(miss, miss) + outside,
+            tvd=(np.abs(miss).sum(axis=1) + outside) / 2,
             kl_to_gold=divergence,
             soft_nll=soft_nll,
             proved=pick(truth, top),
@@ -87,26 +89,26 @@ def log_loss(probabilities: Floats, truth: Floats) -> Floats:
     return loss
 
 
-def summary(losses: Losses) -> dict[str, float | None]:
+def summary(losses: Losses, weights: Floats) -> dict[str, float | None]:
     """Every metric; None where the sample cannot give it."""
     order = _rising(losses.confidence, losses.accuracy)
-    return _summary(losses.take(order), np.ones(len(order), np.int64))
+    return _summary(losses.take(order), np.ones(len(order), np.int64), weights[order])
 
 
-def intervals(losses: Losses, items: Ints) -> dict[str, tuple[float, float] | None]:
+def intervals(losses: Losses, items: Ints, weights: Floats) -> dict[str, tuple[float, float] | None]:
     """95% intervals, by resampling whole `items` (n,).
 
     The spread is centred on the estimate, since resampling inflates ECE. A very large sample is thinned, and its
     spread narrowed by the square root of the share kept.
     """
-    estimates = summary(losses)
+    estimates = summary(losses, weights)
     codes = dense(items)
     stride = math.ceil(max(len(codes), 1) / _MOST_RESAMPLED)
     kept = np.flatnonzero(codes % stride == 0)
     kept = kept[_rising(losses.confidence[kept], losses.accuracy[kept])]
     rising = losses.take(kept)
     has_several_items = codes.max(initial=0) > 0
-    draws = [_summary(rising, counts) for counts in resamples(codes[kept])] if has_several_items else []
+    draws = [_summary(rising, counts, weights[kept]) for counts in resamples(codes[kept])] if has_several_items else []
 
     found: dict[str, tuple[float, float] | None] = {}
     for name, estimate in estimates.items():
@@ -134,10 +136,11 @@ def resamples(items: Ints) -> Iterator[Ints]:
         yield np.bincount(drawn, minlength=item_count)[codes]
 
 
-def ece(confidence: Floats, proved: Floats) -> float:
+def ece(confidence: Floats, proved: Floats, weights: Floats) -> float:
     """The expected calibration error of `confidence` (n,) against `proved` (n,), in bins of equal mass."""
     gaps = confidence - proved
-    return _binned_gap(gaps[_rising(confidence, proved)])
+    order = _rising(confidence, proved)
+    return _binned_gap(gaps[order], weights[order])
 
 
 def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:
@@ -146,28 +149,32 @@ def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:
     return _auroc(hits, misses)
 
 
-def error_curve(confidence: Floats, right: Floats) -> tuple[Floats, Floats, Floats]:
+def error_curve(confidence: Floats, right: Floats, weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
     """Every possible threshold from the top down, with the share at or above it and their error rate.
 
-    Both arguments are (n,), and the three results (distinct confidences,).
+    The arguments are (n,), and the three results (distinct confidences,).
     """
     order = np.argsort(confidence, kind="stable")
     rising = confidence[order]
-    hits, misses = _by_tie(rising, right[order], np.ones(len(order), np.int64))
+    hits, misses = _by_tie(rising, right[order], np.ones(len(order)) if weights is None else weights[order])
     taken, errors = _from_the_top(hits, misses)
     thresholds = rising[_tie_starts(rising)][::-1]
-    return thresholds, taken / len(order), errors / taken
+    return thresholds, taken / taken[-1], errors / taken
 
 
-def wilson(happened: Floats | Bools, items: Ints) -> tuple[float, float]:
-    """A 95% interval for a share (n,), on the sample size that the dependence within `items` (n,) leaves."""
-    share = float(happened.mean())
-    size = float(len(np.unique(items)))
-    if size < len(items):
-        _, error = mean_and_error(happened.astype(np.float64), items)
+def wilson(happened: Floats | Bools, items: Ints, weights: Floats) -> tuple[float, float]:
+    """A 95% interval for a share (n,), on the sample size that `weights` and the dependence within `items` leave."""
+    share = float(np.average(happened, weights=weights))
+    item_weights = np.bincount(dense(items), weights)
+    is_even = weights.min() == weights.max()
+    size = float(len(item_weights) if is_even else item_weights.sum() ** 2 / (item_weights @ item_weights))
+    most = weights.sum() ** 2 / (weights @ weights)
+    if len(item_weights) < len(items) or not is_even:
+        _, error = mean_and_error(happened.astype(np.float64), items, weights)
         if error:
-            # As many independent answers as would give this error: at least the items, at most the answers.
-            size = min(max(share * (1 - share) / error**2, size), len(items))
+            # As many independent answers as would give this error: no more than there are, and if even, no fewer
+            # than the items.
+            size = min(max(share * (1 - share) / error**2, size if is_even else 1), most)
     z_squared = _Z_95 * _Z_95
     middle = share * size + z_squared / 2
     half_width = _Z_95 * np.sqrt(share * (1 - share) * size + z_squared / 4)
@@ -176,9 +183,10 @@ def wilson(happened: Floats | Bools, items: Ints) -> tuple[float, float]:
     return float(max(0, lower)), float(min(1, upper))
 
 
-def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
-    """Every metric of answers in order of confidence, each taken `counts` (n,) times."""
+def _summary(rising: Losses, draws: Ints, own_weights: Floats) -> dict[str, float | None]:
+    """Every metric of answers in order of confidence, each taken `draws` (n,) times."""
     found: dict[str, float | None] = dict.fromkeys(_METRICS)
+    counts = draws * own_weights
     total = counts.sum()
     if not total:
         return found
@@ -189,7 +197,7 @@ def _summary(rising: Losses, counts: Ints) -> dict[str, float | None]:
     soft = ~np.isnan(rising.kl_to_gold)
     if soft_total := counts[soft].sum():
         found["kl_to_gold"] = float(rising.kl_to_gold[soft] @ counts[soft] / soft_total)
-    found["ece"] = _binned_gap(np.repeat(rising.confidence - rising.accuracy, counts))
+    found["ece"] = _binned_gap(np.repeat(rising.confidence - rising.accuracy, draws), np.repeat(own_weights, draws))
     hits, misses = _by_tie(rising.confidence, rising.accuracy, counts)
     found["auroc"] = _auroc(hits, misses)
     taken, errors = _from_the_top(hits, misses)
@@ -206,16 +214,18 @@ def _rising(confidence: Floats, proved: Floats) -> Ints:
     shuffle = np.random.default_rng(0).permutation(len(confidence))
     ties_shuffled = shuffle[np.argsort(confidence[shuffle], kind="stable")]
     gaps = confidence - proved
-    inflation = _binned_gap(gaps[ties_as_given]) - _binned_gap(gaps[ties_shuffled])
+    ones = np.ones(len(gaps))
+    inflation = _binned_gap(gaps[ties_as_given], ones) - _binned_gap(gaps[ties_shuffled], ones)
     tolerated = _TOLERATED_INFLATION * gaps.std() / np.sqrt(len(gaps))
     return ties_as_given if inflation <= tolerated else ties_shuffled
 
 
-def _binned_gap(gaps: Floats) -> float:
+def _binned_gap(gaps: Floats, weights: Floats) -> float:
     """ECE, from each answer's confidence less what proved true (n,), in order of confidence."""
-    starts = np.unique(np.arange(ECE_BINS) * len(gaps) // ECE_BINS)
-    bin_gaps = np.add.reduceat(gaps, starts)
-    return float(np.abs(bin_gaps).sum() / len(gaps))
+    mass = np.cumsum(weights)
+    starts = np.unique(np.searchsorted(mass, np.arange(ECE_BINS) * mass[-1] / ECE_BINS, side="right"))
+    bin_gaps = np.add.reduceat(gaps * weights, starts)
+    return float(np.abs(bin_gaps).sum() / mass[-1])
 
 
 def _tie_starts(rising: Floats) -> Ints:
@@ -224,7 +234,7 @@ def _tie_starts(rising: Floats) -> Ints:
     return np.concatenate([[0], np.flatnonzero(rises) + 1])
 
 
-def _by_tie(rising: Floats, positive: Floats, counts: Ints) -> tuple[Floats, Floats]:
+def _by_tie(rising: Floats, positive: Floats, counts: Ints | Floats) -> tuple[Floats, Floats]:
     """Positives and negatives at each distinct score, from three (n,): no threshold can cut inside a tie."""
     starts = _tie_starts(rising)
     hits = np.add.reduceat(positive * counts, starts)

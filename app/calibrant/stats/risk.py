@@ -14,6 +14,14 @@ RISK = 0.05
 _STARTS = (1, 3, 9)
 # Each cut automates this many times the answers of the one before. A choice: finer steps gain little and test more.
 _STEP = 1.02
+# Where one sequence has most of the risk, it may as well go as far as it can.
+_FINE_STEP = 1.008
+# Half of the risk goes to this many attempts. A choice: a first month makes about as many.
+_ATTEMPTS_FOR_HALF = 5
+# With a small risk, this share starts where the probabilities foresee the strongest test, and the rest at the top.
+_AIMED_SHARE = 0.85
+# What is added to each answer's chance of error in reckoning a variance, in case confident ones err more than they say.
+_UNFORESEEN_ERRORS = 0.02
 # The last cut lies midway between the least confident answer and this share of it. A choice: any share under 1 is safe.
 _BELOW_LAST = 0.8
 # Confidences this near, relative to their size, are one tie that rounding has scattered.
@@ -39,7 +47,13 @@ class Ranking:
         self._errors = np.concatenate([[0], np.cumsum(weights * wrong[order])])
         # The sum over items of their squared weight: (earlier + w)² grows by (2 earlier + w) w.
         earlier = _weight_before_in_item(items[order], weights)
-        self._squares = np.concatenate([[1], np.cumsum((2 * earlier + weights) * weights)])
+        growth = (2 * earlier + weights) * weights
+        self._squares = np.concatenate([[1], np.cumsum(growth)])
+        self._expected_errors = np.cumsum(weights * (1 - self.confidence))
+        if weights.min() != weights.max():
+            # A rate's variance comes from its errors, so an answer's weight matters as far as it is likely to be one.
+            doubt = 1 - self.confidence + _UNFORESEEN_ERRORS
+            self._squares[1:] = self._totals[1:] * np.cumsum(growth * doubt) / np.cumsum(weights * doubt)
 
     def p_values(self, cuts: Floats, level: float) -> Floats:
         """For each cut, the chance of so few errors above it if their true rate were `level`.
@@ -74,17 +88,27 @@ class Ranking:
         sizes: Floats = np.maximum.accumulate(self._totals[1:] ** 2 / self._squares[1:])
         return sizes
 
+    def strongest(self, level: float) -> int:
+        """The last answer of the run that would best show the level, if its confidences were true."""
+        expected_rate = self._expected_errors / self._totals[1:]
+        return int(np.argmax((level - expected_rate) * np.sqrt(self.effective_sizes())))
+
     def _taken(self, cuts: Floats) -> Ints:
         """How many answers reach each cut."""
         return np.searchsorted(-self.confidence, -cuts, side="right")
 
 
-def safe_cut(rankings: list[Ranking], level: float) -> float | None:
+def risk_of_attempt(number: int) -> float:
+    """The share of RISK for the attempt with this number, from 1. The shares of all attempts, ever, sum to RISK."""
+    return RISK * _ATTEMPTS_FOR_HALF / ((number + _ATTEMPTS_FOR_HALF - 1) * (number + _ATTEMPTS_FOR_HALF))
+
+
+def safe_cut(rankings: list[Ranking], level: float, risk: float = RISK) -> float | None:
     """The lowest confidence above which every ranking shows an error rate under `level`, if there is one.
 
     The first ranking places the cuts, without a look at its errors.
     """
-    cuts, shares = _cuts_to_test(rankings[0], level)
+    cuts, shares = _cuts_to_test(rankings[0], level, risk)
     p_values = np.max([ranking.p_values(cuts, level) for ranking in rankings], axis=0)
     found = None
     budget = 0.0
@@ -97,14 +121,13 @@ def safe_cut(rankings: list[Ranking], level: float) -> float | None:
     return found
 
 
-def _cuts_to_test(ranking: Ranking, level: float) -> tuple[Floats, Floats]:
+def _cuts_to_test(ranking: Ranking, level: float, risk: float) -> tuple[Floats, Floats]:
     """Cuts from the highest down, and the share of the risk that starts at each."""
     confidence = ranking.confidence
     count = len(confidence)
-    start_sizes = np.array(_STARTS) * _fewest(level, RISK / len(_STARTS))
-    starts = np.minimum(np.searchsorted(ranking.effective_sizes(), start_sizes), count - 1)
-    first_size = starts[0] + 1
-    step_count = 2 + int(math.log(count / first_size, _STEP))
+    starts, shares = _starts(ranking, level, risk)
+    first_size = starts.min() + 1
+    step_count = 2 + int(math.log(count / first_size, _STEP if risk >= RISK else _FINE_STEP))
     steps = np.geomspace(first_size, count, step_count).round().astype(np.int64) - 1
     lowest_taken = confidence[np.concatenate([starts, steps])]
 
@@ -113,8 +136,19 @@ def _cuts_to_test(ranking: Ranking, level: float) -> tuple[Floats, Floats]:
     next_lower = np.append(confidence, _BELOW_LAST * confidence[-1])[after_tie]
     placed = (lowest_taken + next_lower) / 2
     cuts = np.unique(placed)[::-1]
-    starts_here = np.equal.outer(cuts, placed[: len(starts)]).sum(axis=1)
-    return cuts, starts_here * RISK / len(_STARTS)
+    return cuts, np.equal.outer(cuts, placed[: len(starts)]) @ shares
+
+
+def _starts(ranking: Ranking, level: float, risk: float) -> tuple[Ints, Floats]:
+    """Where sequences of tests start, and the risk of each. A share of RISK is too little to divide evenly."""
+    last = len(ranking.confidence) - 1
+    if risk < RISK:
+        shares = risk * np.array([1 - _AIMED_SHARE, _AIMED_SHARE])
+        top = np.searchsorted(ranking.effective_sizes(), _fewest(level, shares[0]))
+        return np.minimum([top, ranking.strongest(level)], last), shares
+    sizes = np.array(_STARTS) * _fewest(level, risk / len(_STARTS))
+    starts = np.searchsorted(ranking.effective_sizes(), sizes)
+    return np.minimum(starts, last), np.full(len(_STARTS), risk / len(_STARTS))
 
 
 def _fewest(level: float, risk: float) -> int:

@@ -118,28 +118,41 @@ def _log_fisher_exact(count: int, total: int, drawn: int, pool: int) -> float:
     return float(np.logaddexp.reduce(log_mass[no_likelier]) - np.logaddexp.reduce(log_mass))
 
 
-def last_rise(failed: Bools) -> int:
-    """Where the rate of failures (n,) last rose surely and by enough to matter, or 0.
+def last_rise(failed: Bools, weights: Floats) -> int:
+    """Where the weighted rate of failures (n,) last rose surely and by enough to matter, or 0.
 
-    The best split must stand so far out that chance does it about once in a thousand scans.
+    The weights sum to the effective size that their design gives. The best split must stand so far out that chance does
+    it about once in a thousand scans.
     """
     start = 0
     while len(failed) - start >= 2 * _FEWEST_EACH_SIDE:
-        count = len(failed) - start
-        # The labels on each side of every possible split.
-        before = np.arange(_FEWEST_EACH_SIDE, count - _FEWEST_EACH_SIDE + 1)
-        after = count - before
-        running_failures = np.cumsum(failed[start:])
-        failures_before = running_failures[before - 1]
-        rate_before = failures_before / before
-        rate_after = (running_failures[-1] - failures_before) / after
+        # The labels before each possible split.
+        splits = np.arange(_FEWEST_EACH_SIDE, len(failed) - start - _FEWEST_EACH_SIDE + 1)
+        own = weights[start:]
+        mass_before, mass_after = _either_side(own, splits)
+        squares_before, squares_after = _either_side(own**2, splits)
+        failures_before, failures_after = _either_side(own * failed[start:], splits)
+        # One failure of great weight is no change, so the heaviest after the split counts as an average one.
+        heaviest = np.maximum.accumulate((own * failed[start:])[::-1])[::-1][splits]
+        failures_after -= np.maximum(heaviest - mass_after / (len(own) - splits), 0)
+        rate_before = failures_before / mass_before
+        rate_after = (failures_after / mass_after).clip(0, 1)
+        # Kish's effective sizes. A short run may by chance lack its heavy labels, so none passes its design's.
+        before = np.minimum(mass_before**2 / squares_before, mass_before)
+        after = np.minimum(mass_after**2 / squares_after, mass_after)
         # On the arcsine scale a share's variance is the same at any rate, so a few rare failures cannot stand out.
         angle_before = np.arcsin(np.sqrt(rate_before + _CONTINUITY / before).clip(max=1))
         angle_after = np.arcsin(np.sqrt(rate_after))
         standard_error = np.sqrt(1 / before + 1 / after) / 2
         z_scores = (angle_after - angle_before) / standard_error
+        z_scores[np.minimum(before, after) < _FEWEST_EACH_SIDE / 2] = 0
         best = int(z_scores.argmax())
         if z_scores[best] < _SURE_RISE or rate_after[best] - rate_before[best] < _SMALLEST_RISE:
             break
-        start += int(before[best])
+        start += int(splits[best])
     return start
+
+
+def _either_side(values: Floats, splits: Ints) -> tuple[Floats, Floats]:
+    """The sums before each split, and from it on."""
+    return np.cumsum(values)[splits - 1], np.cumsum(values[::-1])[::-1][splits]

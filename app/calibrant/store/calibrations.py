@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from calibrant.calibration.file import read_file
 from calibrant.calibration.lookup import Calibrator, read_calibrator
-from calibrant.errors import NotFound
+from calibrant.calibration.merging import merged
+from calibrant.errors import Invalid, NotFound
 from calibrant.store.database import Database
 from calibrant.store.tables import activations, calibrations
 
@@ -55,6 +56,24 @@ def check(content: bytes) -> Checked:
 def add(database: Database, file: Checked, *, activate: bool) -> int:
     with database.transaction(LOCK) as connection:
         return insert(connection, file, "upload", activate=activate)
+
+
+def add_merged(database: Database, content: bytes, *, activate: bool) -> int:
+    """Store a fitted file together with the active one's other groups."""
+    new = read_file(content)
+    if not new.calibrant:
+        raise Invalid.at(("query", "merge"), "only a file that Calibrant fitted has groups to merge; leave `merge` out")
+    with database.transaction(LOCK) as connection:
+        active_content = sa.select(calibrations.c.content).where(
+            calibrations.c.id == latest_activation(connection).calibration_id
+        )
+        stored = connection.scalar(active_content)
+        old = read_file(bytes(stored)) if stored else None
+        if old and not old.calibrant:
+            cause = "the active file is imported, and has no groups to keep; leave `merge` out to replace it"
+            raise Invalid.at(("query", "merge"), cause)
+        both = merged(old, new)
+        return insert(connection, Checked(both.to_bytes(), "fitted", both.fitted_on), "upload", activate=activate)
 
 
 def add_if_new(database: Database, file: Checked) -> int:

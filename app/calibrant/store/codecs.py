@@ -13,13 +13,14 @@ from calibrant.store.records import Decision, Entry
 from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import dumps, loads
 from calibrant.wire.questions import Question
-from calibrant.wire.served import Grant, Prediction, Served
+from calibrant.wire.served import Grant, Prediction, Served, Turn
 
 SPOOL_VERSION = 1
 
 
-# An answer in `decisions.answers` has had these positions since schema 0001. `_encode_answer` shows their order.
+# An answer in `decisions.answers` had these positions in schema 0001, and now has its turn after them.
 _ANSWER_LENGTH = 18
+_TURN_LENGTH = len(Turn._fields)
 _QUESTION_KEY_AT = 1
 _DECISION_V1 = (
     "id",
@@ -33,6 +34,10 @@ _DECISION_V1 = (
     "state_length",
     "answers",
     "state",
+    # From schema 0002.
+    "audit_rate",
+    "run",
+    "fingerprint",
 )
 
 
@@ -64,6 +69,7 @@ def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
         unmet_max_error,
         served.layers if with_layers else None,
         served.verbatim,
+        served.turn and tuple(served.turn),
     )
 
 
@@ -117,9 +123,12 @@ def _decode_answer(fields: list[Any], questions: Mapping[str, Question]) -> Serv
     if max_error or unmet_max_error:
         grants["max_error"] = _decode_grant(max_error, unmet_max_error)
     prediction = Prediction(expected_error, trust) if trust else None
-    return Served(
+    served = Served(
         name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers, verbatim
     )
+    if len(fields) > _ANSWER_LENGTH and fields[_ANSWER_LENGTH]:
+        served.turn = Turn._make(fields[_ANSWER_LENGTH][:_TURN_LENGTH])
+    return served
 
 
 @lru_cache(maxsize=256)

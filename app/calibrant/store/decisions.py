@@ -29,8 +29,7 @@ _LABEL_COLUMNS = [labels.c[name] for name in Label._fields]
 
 
 def reviewed_answers() -> sa.ScalarSelect[int]:
-    """How many of a decision's answers have a random label. Other labels leave it in the queue, or the queue would
-    lose just the answers that someone corrected."""
+    """How many of a decision's answers have a label, apart from any that was set apart from the sample."""
     own = labels.c.decision_id == decisions.c.id, labels.c.random, ~labels.c.superseded
     return sa.select(sa.func.count(labels.c.question.distinct())).where(*own).scalar_subquery()
 

@@ -1,12 +1,14 @@
 """The queue of recalibration jobs. One runs at a time, for as long as it keeps saying that it is alive."""
 
 import time
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
 from calibrant.errors import NotFound
-from calibrant.store import calibrations
+from calibrant.store import attempts, calibrations
+from calibrant.store.attempts import Attempt
 from calibrant.store.database import Database
 from calibrant.store.tables import jobs
 
@@ -29,13 +31,17 @@ class Job(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A job's result. `replaces` is the activation that it may replace, if it is to be activated."""
+    """A job's result. `replaces` is the activation that it may replace, if it is to be activated.
 
-    file: calibrations.Checked
+    With no `file`, nothing was worth fitting again, and the active calibration is its own best candidate.
+    """
+
+    file: calibrations.Checked | None
     through: str
     comparison: str
     reason: str
     replaces: int | None
+    attempts: Mapping[str, Attempt] = {}
 
 
 _JOBS = sa.select(*jobs.c[Job._fields])
@@ -102,7 +108,10 @@ def finish(database: Database, job: int, candidate: Candidate) -> None:
         reason = candidate.reason
         if candidate.replaces is not None and not activated:
             reason = "another calibration was activated while the job ran; compare the two and activate by hand"
-        new = calibrations.insert(connection, candidate.file, "job", activate=activated, through=candidate.through)
+        new = in_force.calibration_id
+        if candidate.file:
+            new = calibrations.insert(connection, candidate.file, "job", activate=activated, through=candidate.through)
+        attempts.save(database, connection, candidate.attempts)
         result = {"calibration_id": new, "activated": activated, "reason": reason, "comparison": candidate.comparison}
         connection.execute(sa.update(jobs).where(jobs.c.id == job).values(result))
 

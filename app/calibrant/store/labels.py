@@ -10,14 +10,14 @@ from calibrant.store.decisions import PAGE, Logged, Reader, Where, labels_of
 from calibrant.store.records import Label
 from calibrant.store.tables import labels
 from calibrant.wire.jsontext import loads, plain
-from calibrant.wire.labelled import LabelledAnswer, Truth, Vote, majority
+from calibrant.wire.labelled import SAID, LabelledAnswer, Logging, Truth, Vote, majority
 
 _FEW_LABELS = 500
 # Without a pause, this process would take the next turn before a waiting writer wakes.
 _PAUSE_SECONDS = 0.001
 
 
-def store_labels(database: Database, given: list[Label], *, demote: bool, dry_run: bool) -> int:
+def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> int:
     """Store those that say something new, and count them. Short transactions leave room for decisions."""
     changed = 0
     for start in range(0, len(given), PAGE):
@@ -25,7 +25,7 @@ def store_labels(database: Database, given: list[Label], *, demote: bool, dry_ru
         with database.connect() if dry_run else database.transaction("labels") as connection:
             stored = labels_of(database, connection, [label.decision_id for label in part])
             current = {label.key: label for of_decision in stored.values() for label in of_decision}
-            new = list(_news(part, current, demote=demote))
+            new = list(_news(part, current))
             changed += len(new)
             if not dry_run:
                 _supersede(database, connection, [label for label in new if label.key in current])
@@ -34,12 +34,12 @@ def store_labels(database: Database, given: list[Label], *, demote: bool, dry_ru
     return changed
 
 
-def _news(given: list[Label], current: dict[tuple[str, str, str], Label], *, demote: bool) -> Iterator[Label]:
+def _news(given: list[Label], current: dict[tuple[str, str, str], Label]) -> Iterator[Label]:
     for label in given:
         old = current.get(label.key)
-        if old and old.random and not demote:
-            # A correction does not take its answer out of the random sample.
-            label = label._replace(random=True)
+        if old and label.random and SAID.index(old.said) < SAID.index(label.said):
+            # A correction does not take its answer out of the sample that it was in.
+            label = label._replace(sampling=old.sampling)
         if not old or label._replace(created_at=old.created_at) != old:
             yield label
 
@@ -69,32 +69,21 @@ def are_many(database: Database) -> bool:
     return last - first > _FEW_LABELS
 
 
-def has_skewed_labels(database: Database, sources: Iterable[str]) -> bool:
-    """Whether any of these sources has given a label that is no random sample."""
-    query = sa.select(labels.c.id).where(database.among(labels.c.source, sources), ~labels.c.random).limit(1)
-    with database.connect() as connection:
-        return connection.scalar(query) is not None
-
-
-def count_random(database: Database, at_most: int) -> int:
-    """Decisions with a random label."""
-    some = (
-        sa.select(labels.c.decision_id)
-        .where(labels.c.random, ~labels.c.superseded)
-        .distinct()
-        .limit(at_most)
-        .subquery()
-    )
-    with database.connect() as connection:
-        return connection.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
-
-
 def decision_from_end(database: Database, skipping: int) -> str | None:
     """The newest labelled decision once the last `skipping` labels are passed over."""
     query = sa.select(labels.c.decision_id).order_by(labels.c.decision_id.desc()).offset(skipping).limit(1)
     with database.connect() as connection:
         found: str | None = connection.scalar(query)
     return found
+
+
+def widened(database: Database, first: str, last: str, labels_more: int) -> Where:
+    """The decisions from `first` to `last`, and beyond each as far as this many more labels."""
+    column = labels.c.decision_id
+    earlier = sa.select(column).where(column < first).order_by(column.desc()).offset(labels_more).limit(1)
+    later = sa.select(column).where(column > last).order_by(column).offset(labels_more).limit(1)
+    with database.connect() as connection:
+        return Where(after=connection.scalar(earlier), before=connection.scalar(later))
 
 
 def truths(given: Iterable[Label]) -> dict[str, Truth]:
@@ -114,7 +103,7 @@ def _truth(current: list[Label]) -> Truth:
     }
     if len(current) == 1:
         (vote,) = votes.values()
-        return Truth(vote.option, vote.dist, vote.loss, votes, bool(current[0].random))
+        return Truth(vote.option, vote.dist, vote.loss, votes, current[0].said)
     dists = [vote.dist for vote in votes.values() if vote.dist]
     losses = [vote.loss for vote in votes.values() if vote.loss is not None]
     return Truth(
@@ -122,7 +111,7 @@ def _truth(current: list[Label]) -> Truth:
         dist=[sum(shares) / len(dists) for shares in zip(*dists, strict=True)] if dists else None,
         loss=losses[-1] if losses else None,
         votes=votes,
-        random=any(label.random for label in current),
+        said=min((label.said for label in current), key=SAID.index),
     )
 
 
@@ -152,4 +141,6 @@ def _labelled(logged: Logged) -> Iterator[LabelledAnswer]:
                 layers=served.layers,
                 served=served,
                 calibration=decision.calibration_id,
+                fingerprint=decision.fingerprint,
+                logging=Logging(decision.created_at, decision.audit_rate, decision.run),
             )

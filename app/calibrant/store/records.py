@@ -3,6 +3,7 @@
 import random
 from typing import NamedTuple
 
+from calibrant.wire.labelled import Said
 from calibrant.wire.questions import Question
 from calibrant.wire.traffic import TrafficKey
 
@@ -12,7 +13,11 @@ _RANDOM_DIGITS = 18
 
 
 class Decision(NamedTuple):
-    """A row of `decisions`. `answers` is written by `codecs`; `labelable` counts those of them that have options."""
+    """A row of `decisions`. `answers` is written by `codecs`; `labelable` counts those of them that have options.
+
+    `run` names the numbering that its answers' turns belong to, and `fingerprint` stands for the state of one with no
+    reference. These and `audit_rate` are None in a decision from schema 0001.
+    """
 
     id: str
     created_at: float
@@ -25,6 +30,9 @@ class Decision(NamedTuple):
     state_length: int
     answers: str
     state: str | None
+    audit_rate: float | None = None
+    run: str | None = None
+    fingerprint: str | None = None
 
     @property
     def item(self) -> str:
@@ -43,7 +51,10 @@ class Entry(NamedTuple):
 
 
 class Label(NamedTuple):
-    """A row of `labels`. `option` is a position among the question's options, and `dist` the JSON of their shares."""
+    """A row of `labels`. `option` is a position among the question's options, and `dist` the JSON of their shares.
+
+    `sampling` is None in a label from schema 0001. `random` is false for one that was set apart from any sample.
+    """
 
     decision_id: str
     question: str
@@ -54,6 +65,11 @@ class Label(NamedTuple):
     random: bool
     created_at: float
     superseded: bool = False
+    sampling: Said | None = None
+
+    @property
+    def said(self) -> Said:
+        return self.sampling or ("trusted" if self.random else "other")
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -71,7 +71,8 @@ def _delete(database: Database, doomed: sa.ColumnElement[bool], dry_run: bool) -
             part = ids[start : start + _BATCH]
             connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
             if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
-                connection.execute(sa.delete(watch_table).where(watch_table.c.key == watches.LABELS))
+                on_labels = watch_table.c.key.in_([watches.NEWEST_LABELS, watches.ALL_LABELS])
+                connection.execute(sa.delete(watch_table).where(on_labels))
     return len(ids)
 
 

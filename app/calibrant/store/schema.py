@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Known here so that an up-to-date database never waits for Alembic to load.
-REVISION = "0001"
+REVISION = "0002"
 
 
 def open_database(storage: Storage, *, create: bool) -> Database:

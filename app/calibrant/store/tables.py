@@ -27,6 +27,9 @@ decisions = Table(
     Column("state_length", Integer, nullable=False),
     Column("answers", Text, nullable=False),
     Column("state", Text),
+    Column("audit_rate", Double),
+    Column("run", Text),
+    Column("fingerprint", Text),
     _partial("decisions_by_reference", "reference", "id", where="reference IS NOT NULL"),
     _partial("decisions_in_audit", "id", where="audit"),
 )
@@ -55,6 +58,7 @@ labels = Table(
     Column("random", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("superseded", Boolean, nullable=False),
+    Column("sampling", Text),
     Index("labels_by_decision", "decision_id"),
     sqlite_autoincrement=True,
 )
@@ -92,6 +96,29 @@ jobs = Table(
     Column("activated", Boolean, nullable=False),
     Column("reason", Text),
     Column("comparison", Text),
+)
+
+suspensions = Table(
+    "suspensions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("group_name", Text),
+    Column("digest", Text),
+    Column("promise", Text),
+    Column("reason", Text, nullable=False),
+    Column("details", Text, nullable=False),
+    Column("lifted_at", Double),
+)
+
+# How often jobs have tried for a bound on each kind of traffic.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("number", Integer, nullable=False),
+    Column("through", Double, nullable=False),
 )
 
 leases = Table(

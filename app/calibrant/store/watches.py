@@ -9,12 +9,16 @@ from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.tables import decisions, leases, traffic, watches
 
-# The keys of the two watches that belong to no group.
+# The keys of the watches that belong to no group.
 POSITION = "position"
-LABELS = "labels"
+NEWEST_LABELS = "newest labels"
+ALL_LABELS = "labels"
+RECALIBRATED = "recalibrated"
 
 _LOCK = "monitor"
 _LEASE_SECONDS = 5
+# A window outlasts this many activations without traffic, so that a rollback finds it.
+_ACTIVATIONS_KEPT = 100
 _MINUTES_KEPT = 90 * 24 * 60
 
 
@@ -52,10 +56,12 @@ def load(database: Database, keys: Collection[str]) -> dict[str, Watch]:
         return {row.key: Watch._make(row) for row in connection.execute(query)}
 
 
-def readings(database: Database, activation: int) -> list[str]:
+def readings(database: Database, activation: int, windows: Collection[str]) -> dict[str, str]:
+    """By key: those of these windows, and those on labels that were made for this activation."""
+    on_labels = watches.c.key.in_([NEWEST_LABELS, ALL_LABELS]) & (watches.c.activation_id == activation)
+    query = sa.select(watches.c.key, watches.c.readings).where(on_labels | database.among(watches.c.key, windows))
     with database.connect() as connection:
-        query = sa.select(watches.c.readings).where(watches.c.activation_id == activation).order_by(watches.c.key)
-        return list(connection.scalars(query))
+        return {row.key: row.readings for row in connection.execute(query.order_by(watches.c.key))}
 
 
 def save(database: Database, watch: Watch) -> None:
@@ -70,7 +76,8 @@ def advance(database: Database, start: Watch | None, changed: list[Watch], perio
         stored_position = connection.scalar(sa.select(watches.c.state).where(watches.c.key == POSITION))
         if stored_position != expected_position:
             return
-        connection.execute(sa.delete(watches).where(watches.c.activation_id < changed[0].activation_id))
+        oldest_kept = changed[0].activation_id - _ACTIVATIONS_KEPT
+        connection.execute(sa.delete(watches).where(watches.c.activation_id < oldest_kept))
         _save(database, connection, changed)
         _add_traffic(database, connection, periods)
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from calibrant.errors import CalibrantError, Invalid, NotFound, Problem
 from calibrant.runtime import Runtime
 from calibrant.settings import Settings, load
-from calibrant.web import calibrations, decisions, feedback, health
+from calibrant.web import calibrations, decisions, feedback, health, suspensions
 from calibrant.web.auth import Guard
 from calibrant.web.body import InFlight
 from calibrant.web.cache import Background
@@ -52,7 +52,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    for router in (calibrations.router, decisions.router, feedback.report_router):
+    for router in (calibrations.router, suspensions.router, decisions.router, feedback.report_router):
         api.include_router(router, prefix="/admin", dependencies=[Depends(admin_only)])
     api.include_router(feedback.labels_router, dependencies=[Depends(labellers_only)])
     api.include_router(health.router)

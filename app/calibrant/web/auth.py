@@ -41,6 +41,8 @@ def new_session(token: str) -> str:
 class Guard:
     def __init__(self, settings: Settings) -> None:
         self.admin = admin_token(settings)
+        # The same on every replica, and nowhere in the database.
+        self.fingerprint_secret = hmac.digest(self.admin.encode(errors="replace"), b"fingerprints", "sha256")
         self._labellers = [self.admin]
         if settings.label_token:
             self._labellers.append(settings.label_token.get_secret_value().strip())

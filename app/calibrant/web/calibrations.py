@@ -2,14 +2,14 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from calibrant import offload
 from calibrant.calibration.file import CalibrationFile
-from calibrant.errors import Invalid, NotFound, Problem
+from calibrant.errors import Invalid, NotFound
 from calibrant.feedback.job_records import JobState, Recalibration
 from calibrant.feedback.jobs import enqueue
 from calibrant.runtime import Runtime
@@ -20,6 +20,7 @@ from calibrant.web.openapi import CALIBRATION_BODY, body_of
 router = APIRouter(tags=["calibrations"])
 
 _SMALL_FILE = 1 << 20
+_Merge = Annotated[bool, Query(description="Keep the active file's groups for traffic that this file has none for")]
 
 
 class Uploaded(BaseModel):
@@ -49,10 +50,15 @@ class Jobs(BaseModel):
 
 
 @router.post("/calibrations", status_code=201, openapi_extra=CALIBRATION_BODY)
-def upload_calibration(service: Service, content: Upload, activate: bool = True) -> Uploaded:
+def upload_calibration(service: Service, content: Upload, activate: bool = True, merge: _Merge = False) -> Uploaded:
     """Check and store a calibration.json, and activate it unless told not to."""
-    checked = offload.run(partial(calibrations.check, content), apart=len(content) > _SMALL_FILE)
-    new = calibrations.add(service.database, checked, activate=activate)
+    is_large = len(content) > _SMALL_FILE
+    if merge:
+        work = partial(calibrations.add_merged, service.database, content, activate=activate)
+        new = offload.run(work, apart=is_large)
+    else:
+        checked = offload.run(partial(calibrations.check, content), apart=is_large)
+        new = calibrations.add(service.database, checked, activate=activate)
     service.active.refresh()
     return Uploaded(id=new, active=activate)
 
@@ -92,11 +98,11 @@ def activate_calibration(service: Service, id: Number) -> Uploaded:
 
 @router.post("/recalibrations", status_code=202, openapi_extra=body_of(Recalibration, {"activate": "if-better"}))
 def start_recalibration(service: Service, body: Body) -> Started:
-    """Queue a job that fits a candidate from the log's random labels."""
+    """Queue a job that fits a candidate from the log's labels."""
     try:
         request = Recalibration.model_validate_json(body.strip() or b"{}")
     except ValidationError as error:
-        raise Invalid([Problem(("body", *each["loc"]), each["msg"]) for each in error.errors()[:20]]) from None
+        raise Invalid.in_body(error) from None
     return Started(id=enqueue(service.database, request))
 
 

@@ -16,6 +16,7 @@ from calibrant.web.context import Service
 from calibrant.web.queries import DecisionQuery
 from calibrant.wire.answers import as_body
 from calibrant.wire.jsontext import Json, dumps, loads, plain
+from calibrant.wire.labelled import Said, label_of
 from calibrant.wire.moments import written
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Note, Served
@@ -31,7 +32,8 @@ class LabelView(BaseModel):
     source: str
     dist: dict[str, float] | None
     loss: float | None
-    random: bool
+    random: bool = Field(description="False for one that was marked as never to count")
+    sampling: Said = Field(description="What was said of it; `trusted` for a random one from the first release")
     superseded: bool
     created_at: datetime
 
@@ -52,6 +54,7 @@ class DecisionView(BaseModel):
     calibration: int | None
     reference: str | None
     audit: bool
+    audit_rate: float | None = Field(description="The chance that it had of being drawn for audit")
     state: Any = Field(description="Null unless the service ran with --log-state")
     answers: dict[str, AnswerView]
     labels: list[LabelView]
@@ -110,6 +113,7 @@ def view(logged: Logged) -> DecisionView:
         calibration=decision.calibration_id,
         reference=decision.reference,
         audit=bool(decision.audit),
+        audit_rate=decision.audit_rate,
         state=loads(decision.state.encode()) if decision.state else None,
         answers={plain(served.name): _answer(served) for served in logged.answers},
         labels=[_label(label, questions[label.question]) for label in logged.labels if label.question in questions],
@@ -130,11 +134,12 @@ def _answer(served: Served) -> AnswerView:
 def _label(label: Label, question: Question) -> LabelView:
     return LabelView.model_construct(
         question=label.question,
-        label=question.options[label.option],
+        label=label_of(question, label.option),
         source=label.source,
         dist=dict(zip(question.options, loads(label.dist.encode()), strict=True)) if label.dist else None,
         loss=label.loss,
         random=label.random,
+        sampling=label.said,
         superseded=label.superseded,
         created_at=written(label.created_at),
     )

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from calibrant import offload
-from calibrant.feedback.labels import Declared, Receipt, upload
+from calibrant.feedback.labels import Declared, upload
+from calibrant.feedback.receipts import Receipt
 from calibrant.reports.figures import Report
 from calibrant.store import labels
 from calibrant.web.context import Service, Upload
@@ -17,7 +18,10 @@ labels_router = APIRouter(tags=["labels"])
 report_router = APIRouter(tags=["log"])
 
 _SMALL_UPLOAD = 64 << 10
-_SAMPLING = "`random`: a random or complete sample. `audit`: from the review queue. `other`: neither, whatever was said"
+_SAMPLING = (
+    "Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at random. "
+    "`audit`: from the review queue. `other`: never to count, whatever was said before"
+)
 
 
 @labels_router.post("/v1/labels", openapi_extra=LABELS_BODY)

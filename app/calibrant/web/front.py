@@ -58,7 +58,7 @@ class Front:
             return await _unless_hung_up(call, receive)
         body = await admission.read(receive, headers, "max_request_bytes")
         start = perf_counter()
-        request = read_request(body, headers, runtime.settings)
+        request = read_request(body, headers, runtime.settings, self._guard.fingerprint_secret)
         del body
         if not request.multipart:
             headers["content-type"] = "application/json"

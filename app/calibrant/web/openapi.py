@@ -11,7 +11,7 @@ from calibrant.calibration.file import CalibrationFile
 from calibrant.feedback.job_records import Recalibration
 from calibrant.promises.kinds import KINDS
 from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
-from calibrant.web.schemas import DecisionRequest, DecisionResponse, Error, Labels, Problems
+from calibrant.web.schemas import DecisionRequest, DecisionResponse, Error, Labels, Problems, SuspensionRequest
 from calibrant.wire.jsontext import Json
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -141,7 +141,7 @@ def describe(app: FastAPI) -> Json:
             if "{" in path or path.endswith("/active"):
                 operation["responses"] |= _errors(_404="There is no such thing")
     document["paths"] = _PROXIED_PATHS | document["paths"]
-    models: list[Any] = [DecisionRequest, DecisionResponse, Labels, Recalibration, Error, Problems]
+    models: list[Any] = [DecisionRequest, DecisionResponse, Labels, Recalibration, SuspensionRequest, Error, Problems]
     extra = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)[1]["$defs"]
     components = document["components"]
     schemas = components["schemas"] | extra

@@ -85,7 +85,7 @@ class LabelRecord(BaseModel):
     decision_id: str | None = None
     reference: str | int | None = None
     question: str
-    label: str | int | bool
+    label: str | int | bool = Field(description="An option, or `none of these`")
     dist: dict[str, float] | None = Field(default=None, description="Shares or vote counts by option")
     source: str | None = None
     loss: float | None = Field(default=None, ge=0, description="What an error on this answer costs")
@@ -93,6 +93,12 @@ class LabelRecord(BaseModel):
 
 class Labels(BaseModel):
     labels: list[LabelRecord]
+
+
+class SuspensionRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    group: str | None = Field(default=None, description="A group of the active calibration; null for all")
 
 
 class ErrorDetail(BaseModel):

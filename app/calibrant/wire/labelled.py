@@ -3,13 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-from calibrant.wire.questions import Question
+from calibrant.wire.questions import Question, folded
 from calibrant.wire.served import Layers, Served
 from calibrant.wire.traffic import TrafficKey
 
 CONTESTED = -1
+# The truth is none of the options: an error, and a miss for every set.
+OUTSIDE = -2
+NONE_OF_THESE = "none of these"
+
+# What was said of a label. `trusted` ones are taken as they are: those of rows, and random ones from schema 0001.
+# An `outcome` came with nothing said. They stand in order, from the one that is believed most readily.
+Said: TypeAlias = Literal["trusted", "random", "audit", "outcome", "other"]
+SAID: tuple[Said, ...] = get_args(Said)
 _LARGEST_AMOUNT = 1e18
 
 
@@ -22,16 +30,18 @@ class Vote(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """`gold` is an option's position, or CONTESTED when the sources tie. `votes` are by source.
+    """`gold` is an option's position, OUTSIDE, or CONTESTED when the sources tie. `votes` are by source.
 
-    `random` says whether the answer was picked for labelling without regard to what it said.
+    A row may give its `weight`, and the weight of the `missing` labels that it stands for.
     """
 
     gold: int
     dist: list[float] | None = None
     loss: float | None = None
     votes: Mapping[str, Vote] = {}
-    random: bool = True
+    said: Said = "trusted"
+    weight: float = 1.0
+    missing: float = 0.0
 
     def according_to(self, source: str | None) -> "Truth | None":
         """What that source alone says, if it says anything. With no source, what all say together."""
@@ -40,15 +50,24 @@ class Truth(NamedTuple):
         wanted = source_key(source)
         for name, vote in self.votes.items():
             if source_key(name) == wanted:
-                return Truth(vote.option, vote.dist, vote.loss, {name: vote}, self.random)
+                return self._replace(gold=vote.option, dist=vote.dist, loss=vote.loss, votes={name: vote})
         return None
+
+
+class Logging(NamedTuple):
+    """What only the log knows of a decision. `audit_rate` and `run` are None for one from schema 0001."""
+
+    decided_at: float
+    audit_rate: float | None
+    run: str | None
 
 
 class LabelledAnswer(NamedTuple):
     """An upstream's `raw` probabilities and `top` option for the question called `name`, with what proved true.
 
-    Answers to one request share a `decision`, and those about one ticket share an `item`. `served` is what the service
-    did with the answer, and `calibration` the id of the one that it used.
+    Answers to one request share a `decision`, and those about one ticket share an `item`. Answers to one question with
+    the same `fingerprint` are copies. `served` is what the service did with the answer, and `calibration` the id of
+    the one that it used.
     """
 
     decision: str
@@ -63,6 +82,22 @@ class LabelledAnswer(NamedTuple):
     layers: Layers | None = None
     served: Served | None = None
     calibration: int | None = None
+    fingerprint: str | None = None
+    logging: Logging | None = None
+
+
+def read_label(question: Question, label: Any) -> int:
+    """An option's position, or OUTSIDE. Raises ValueError."""
+    try:
+        return question.option_for(label)
+    except ValueError as error:
+        if isinstance(label, str) and folded(label) == folded(NONE_OF_THESE):
+            return OUTSIDE
+        raise ValueError(f"{error}, or {NONE_OF_THESE!r}") from None
+
+
+def label_of(question: Question, gold: int) -> str:
+    return NONE_OF_THESE if gold == OUTSIDE else question.options[gold]
 
 
 def source_key(source: str) -> str:

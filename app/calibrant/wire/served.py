@@ -7,12 +7,43 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from calibrant.wire.answers import Answer
 
 Note: TypeAlias = Literal[
-    "no_calibration", "unseen_model", "unseen_question", "unseen_language", "level_not_fitted", "not_calibratable"
+    "no_calibration",
+    "unseen_model",
+    "unseen_question",
+    "unseen_language",
+    "level_not_fitted",
+    "not_calibratable",
+    "suspended",
+    "held_for_audit",
 ]
 Scope: TypeAlias = Literal["question_language", "question", "pooled", "imported"]
 Trust: TypeAlias = Literal["high", "moderately_high", "medium", "low"]
 # The numbers that a model shows of its own workings, by the name of the layer.
 Layers: TypeAlias = dict[str, list[float]]
+
+
+# The ways in which an answer leaves: for a person; the same, and drawn for audit; held back from automation by the
+# audit; automated.
+LANES = range(4)
+HANDLED, DRAWN, HELD, AUTOMATED = LANES
+
+
+class Turn(NamedTuple):
+    """An answer's lane, and how many answers of its stream went down each lane before it.
+
+    `points_before` sums the raw confidence of all those, in hundredths.
+    """
+
+    lane: int
+    handled: int
+    drawn: int
+    held: int
+    automated: int
+    points_before: int
+
+    @staticmethod
+    def points(confidence: float) -> int:
+        return round(100 * confidence) if confidence < 1 else 100
 
 
 class Grant(NamedTuple):
@@ -55,3 +86,4 @@ class Served:
     prediction: Prediction | None = None
     layers: Layers | None = None
     verbatim: Any = None
+    turn: Turn | None = None

@@ -13,12 +13,14 @@ from calibrant.errors import Invalid
 from calibrant.feedback.job_records import Recalibration
 from calibrant.feedback.jobs import enqueue
 from calibrant.feedback.measuring import compare_on_log
+from calibrant.feedback.receipts import counted_lately
 from calibrant.monitoring import status
+from calibrant.monitoring.timeline import timeline
 from calibrant.runtime import Runtime
 from calibrant.store import calibrations as stored
 from calibrant.store import labels
 from calibrant.store.decisions import Where, count
-from calibrant.web import calibrations, decisions
+from calibrant.web import calibrations, decisions, suspensions
 from calibrant.web.context import Number, Service, SmallForm, Upload, Worker
 from calibrant.web.dashboard.session import go_to, page
 from calibrant.web.queries import DecisionQuery, ReportQuery
@@ -33,21 +35,36 @@ class _ReportPage(ReportQuery, frozen=True):
 
 
 @router.get("")
-def overview(request: Request, service: Service) -> Response:
+def overview(request: Request, service: Service, worker: Worker) -> Response:
     database = service.database
-    active = service.active.now.activation
-    groups = status.by_group(service.readings)
+    active, calibrator, standing = service.active.now
+    groups = status.by_group(service.readings, calibrator, standing)
+    counted = worker.background.latest("counted", labels.version(database), partial(counted_lately, database)).value
     return page(
         request,
         "overview",
-        verdict=status.verdict(database, active.calibration_id, groups),
+        headline=status.headline(database, active.calibration_id, groups, counted.answers if counted else 0),
         groups=groups,
-        timeline=status.timeline(database),
+        counted=counted,
+        by_hand=[each for each in standing if each.origin == "hand"],
+        timeline=timeline(database),
         active=active,
         waiting=count(database, Where(awaiting_review=True), MOST_COUNTED),
         most=MOST_COUNTED,
         spooled=service.spool.size(),
     )
+
+
+@router.post("/suspensions")
+def suspend(service: Service) -> Response:
+    suspensions.suspend_by_hand(service, None)
+    return go_to("/ui")
+
+
+@router.post("/suspensions/{id}/lift")
+def lift(service: Service, id: Number) -> Response:
+    suspensions.lift_suspension(service, id)
+    return go_to("/ui")
 
 
 @router.get("/report")

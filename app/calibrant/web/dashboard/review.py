@@ -1,12 +1,13 @@
 """Label the audit sample. The page holds nothing of the model's answer until the label is given."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
 from calibrant.errors import Invalid
-from calibrant.feedback.labels import submit
+from calibrant.feedback import labels
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where, count
 from calibrant.store.labels import truths
@@ -14,6 +15,7 @@ from calibrant.web.context import Service, SmallForm
 from calibrant.web.dashboard.pages import MOST_COUNTED
 from calibrant.web.dashboard.session import go_to, page
 from calibrant.wire.jsontext import loads, plain
+from calibrant.wire.labelled import NONE_OF_THESE, OUTSIDE, label_of, read_label
 from calibrant.wire.questions import Question
 from calibrant.wire.records import Record
 from calibrant.wire.served import Served
@@ -71,12 +73,12 @@ def review(request: Request, service: Service, before: str = "", done: str = "",
 @router.post("/review")
 def label(service: Service, form: SmallForm, decision: str, place: int, before: str = "") -> Response:
     found = _find(service.database, decision, place)
-    options = found.question.options if found else ()
-    option = next((name for at, name in enumerate(options) if str(at) == form.get("option")), None)
+    options = _options(found.question) if found else []
+    option = next((name for at, name, _ in options if str(at) == form.get("option")), None)
     if not found or option is None:
         raise Invalid.at((), "That answer or option is not in the log. Go back to the review queue.")
     fields = {"decision_id": decision, "question": plain(found.served.name), "label": option, "source": SOURCE}
-    submit(service.database, iter([Record(1, fields)]), sampling="audit", dry_run=False)
+    labels.review(service.database, Record(1, fields))
     return go_to(f"/ui/review?{urlencode({'done': decision, 'place': place, 'before': before})}")
 
 
@@ -89,9 +91,18 @@ def _find(database: Database, decision: str, place: int) -> _Found | None:
     return None
 
 
+def _options(question: Question) -> list[tuple[int, str, Any]]:
+    """With one more for a truth outside them, unless an option has that name."""
+    options = [(at, option, question.descriptions[at]) for at, option in enumerate(question.options)]
+    with suppress(ValueError):
+        if read_label(question, NONE_OF_THESE) == OUTSIDE:
+            options.append((len(options), NONE_OF_THESE, None))
+    return options
+
+
 def _task(logged: Logged) -> _Task | None:
     decision = logged.decision
-    done = {name for name, truth in truths(logged.labels).items() if truth.random}
+    done = {name for name, truth in truths(logged.labels).items() if truth.said != "other"}
     for place, served in enumerate(logged.answers):
         if served.answer and plain(served.name) not in done:
             question = served.answer.question
@@ -102,7 +113,7 @@ def _task(logged: Logged) -> _Task | None:
                 reference=decision.reference,
                 state=loads(decision.state.encode()) if decision.state else None,
                 instructions=question.asked.get("instructions"),
-                options=[(at, option, question.descriptions[at]) for at, option in enumerate(question.options)],
+                options=_options(question),
             )
     return None
 
@@ -115,5 +126,5 @@ def _reveal(database: Database, decision: str, place: int) -> _Reveal | None:
     truth = truths(found.logged.labels).get(name)
     if not truth or SOURCE not in truth.votes:
         return None
-    options = found.question.options
-    return _Reveal(decision, name, options[truth.votes[SOURCE].option], options[found.served.top], found.confidence)
+    given = label_of(found.question, truth.votes[SOURCE].option)
+    return _Reveal(decision, name, given, found.question.options[found.served.top], found.confidence)

@@ -1,0 +1,57 @@
+"""Put some groups into a calibration, and keep its others."""
+
+from calibrant.calibration.file import CalibrationFile, FittedSpec, GroupSpec, ModelSpec
+from calibrant.calibration.lookup import digest_of
+from calibrant.wire.language import fallbacks
+
+_DIGEST_IN_NAME = 8
+
+
+def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile:
+    """The new file, with whatever groups of the old one still have traffic to serve. An imported file has none."""
+    if not (old and old.calibrant and new.calibrant):
+        return new
+    taken = {cell for group in new.calibrant.groups for cell in _cells_of(group)}
+    kept = [trimmed for group in old.calibrant.groups if (trimmed := _without(group, taken))]
+    kept_names = {group.name for group in kept}
+    added = [_named_apart(group, kept_names) for group in new.calibrant.groups]
+    groups = [*kept, *added]
+    models = {model: _model(old.calibrant, new.calibrant, model) for model in sorted({each.model for each in groups})}
+    return new.model_copy(update={"calibrant": new.calibrant.model_copy(update={"groups": groups, "models": models})})
+
+
+def overlaps(old: GroupSpec, new: GroupSpec) -> bool:
+    trimmed = _without(old, _cells_of(new))
+    return trimmed is None or trimmed.serves != old.serves
+
+
+def _cells_of(group: GroupSpec) -> set[tuple[str, str, str]]:
+    """The model, question's key and language of each kind of traffic that it serves."""
+    return {(group.model, question, tag) for question, tags in group.serves.items() for tag in tags}
+
+
+def _without(group: GroupSpec, taken: set[tuple[str, str, str]]) -> GroupSpec | None:
+    """A new group for `de` takes `de-at` too, or the old group would go on serving it."""
+    serves = {}
+    for question, tags in group.serves.items():
+        left = [tag for tag in tags if not any((group.model, question, each) in taken for each in fallbacks(tag))]
+        if left:
+            serves[question] = left
+    return group.model_copy(update={"serves": serves}) if serves else None
+
+
+def _named_apart(group: GroupSpec, names: set[str]) -> GroupSpec:
+    if group.name not in names:
+        return group
+    return group.model_copy(update={"name": f"{group.name[:300]}#{digest_of(group)[:_DIGEST_IN_NAME]}"})
+
+
+def _model(old: FittedSpec, new: FittedSpec, model: str) -> ModelSpec:
+    if model not in old.models or model not in new.models:
+        return (old.models | new.models)[model]
+    # A probe's buckets are earned at one decision grade, and the file has one.
+    old_probes = old.models[model].probes if old.decision_grade == new.decision_grade else []
+    return ModelSpec(
+        fallbacks=old.models[model].fallbacks | new.models[model].fallbacks,
+        probes=new.models[model].probes or old_probes,
+    )

@@ -1,0 +1,204 @@
+"""A recalibration with no I/O in it: from labels and the active file to a candidate, group by group.
+
+A job that runs every night and keeps its best result would sooner or later keep a lucky one. So a group is fitted
+again only when enough of its labels are new, and the 5% risk of a false bound is spent a share at a time.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrant.calibration.file import CalibrationFile, History
+from calibrant.calibration.lookup import Calibrator, calibrator_from
+from calibrant.calibration.merging import merged, overlaps
+from calibrant.calibration.suspensions import Suspension
+from calibrant.calibration.trust import Embedder
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.counting import counted
+from calibrant.feedback.changes import last_changes, since
+from calibrant.feedback.job_records import Recalibration
+from calibrant.feedback.judging import Contest, Judgement, judge
+from calibrant.feedback.traffic import Traffic
+from calibrant.fitting.fit import assemble, prepared
+from calibrant.fitting.group import FittedGroup, fit_group
+from calibrant.fitting.grouping import Plan, plan_groups
+from calibrant.monitoring.checks import GroupCheck, PromiseCheck, check
+from calibrant.reports.comparison import Comparison, compare_parts
+from calibrant.stats.risk import risk_of_attempt
+from calibrant.store.attempts import Attempt
+from calibrant.wire.jsontext import dumps
+from calibrant.wire.traffic import TrafficKey
+
+# A choice: with fewer new labels a fit would hardly change, and its share of the risk would be wasted.
+_NEW_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that a job reads. `evidence` is oldest first, and `attempts` are by the keys that a proposal gives them."""
+
+    evidence: Evidence
+    active: CalibrationFile | None
+    suspensions: list[Suspension]
+    attempts: Mapping[str, Attempt]
+    traffic: Traffic
+
+
+class Proposal(NamedTuple):
+    """`file` is None if no group had enough new labels. If `better`, it holds only the changes that are."""
+
+    file: CalibrationFile | None
+    better: bool
+    reason: str
+    comparison: Comparison | None
+    attempts: dict[str, Attempt]
+    outdated: int
+
+
+class _Refit(NamedTuple):
+    fitted: FittedGroup
+    attempts: dict[str, Attempt]
+
+
+def propose(situation: Situation, request: Recalibration, embedder: Embedder | None = None) -> Proposal:
+    active = calibrator_from(situation.active) if situation.active else Calibrator()
+    checks = list(check(situation.evidence, active))
+    everything = counted(situation.evidence)
+    changes = last_changes(everything, _known_changes(situation, active, checks))
+    evidence = prepared(everything.only(since(everything, changes)))
+    outdated = int((~since(everything, changes)).sum())
+    false_groups = _false_groups(situation, active, checks, changes)
+
+    refits = []
+    for plan in plan_groups(evidence):
+        own = evidence.take(plan.at)
+        must_go = any(_name_of(active, traffic) in false_groups for traffic in _traffic_of(own))
+        if refit := _refit(plan, own, changes, situation.attempts, request, must_go=must_go):
+            refits.append(refit)
+    if not refits:
+        reason = "not shown to be better: too few labels are new since the last fit; label more"
+        return Proposal(None, False, reason, None, {}, outdated)
+
+    groups = [refit.fitted for refit in refits]
+    contests = [Contest(group, evidence.take(group.at), active, situation.traffic) for group in groups]
+    judgements = [judge(contest, false_groups) for contest in contests]
+    taken = _with_companions(groups, judgements, situation.active)
+    file = merged(situation.active, assemble(evidence, taken or groups, request.decision_grade, embedder).file)
+    reason = _reason(groups, judgements)
+    # An imported file goes whole, since a fitted one cannot hold its groups.
+    is_imported = situation.active is not None and situation.active.calibrant is None
+    if taken and is_imported and not false_groups and (lost := situation.traffic.loss(active, calibrator_from(file))):
+        taken = []
+        reason = f"not better: {lost.question} in {lost.language} would lose {lost.what}; label more of it"
+    return Proposal(
+        file=file,
+        better=bool(taken),
+        reason=reason,
+        comparison=compare_parts([contest.on_unseen() for contest in contests]),
+        attempts={key: attempt for refit in refits for key, attempt in refit.attempts.items()},
+        outdated=outdated,
+    )
+
+
+def _known_changes(situation: Situation, active: Calibrator, checks: list[GroupCheck]) -> dict[TrafficKey, float]:
+    """Those that earlier jobs found, and the start of each failure."""
+    starts = {name: [group.history.changed_at] for name, group in active.groups.items() if group.history}
+    for found in checks:
+        starts.setdefault(found.group.name, []).append(found.failing_since)
+    for suspension in situation.suspensions:
+        for group in active.groups.values():
+            if suspension.digest == group.digest:
+                starts.setdefault(group.name, []).append(suspension.details.since)
+    changes = {}
+    for traffic in situation.evidence.catalogue.traffic:
+        if start := max(filter(None, starts.get(_name_of(active, traffic) or "", ())), default=None):
+            changes[traffic] = start
+    return changes
+
+
+def _false_groups(
+    situation: Situation, active: Calibrator, checks: list[GroupCheck], changes: Mapping[TrafficKey, float]
+) -> set[str]:
+    """The active groups whose promises lapse: labels contradict them, or they were fitted on traffic that is gone."""
+    suspended = {suspension.digest for suspension in situation.suspensions}
+    false = {name for name, group in active.groups.items() if group.digest in suspended}
+    for found in checks:
+        if found.failing_since or any(_is_contradicted(found, promise) for promise in found.promises):
+            false.add(found.group.name)
+    for traffic, changed_at in changes.items():
+        group = active.route(traffic).group
+        if group and changed_at > ((group.history and group.history.changed_at) or 0):
+            false.add(group.name)
+    return false
+
+
+def _is_contradicted(found: GroupCheck, promise: PromiseCheck) -> bool:
+    """A bound on errors is meant to hold for every fit, where coverage is an average over fits."""
+    rate = promise.rate(found.evidence, found.unseen)
+    if rate is None:
+        return False
+    return rate.low > promise.allowed if promise.ask.kind.automates else rate.verdict(promise.allowed) == "failing"
+
+
+def _refit(
+    plan: Plan,
+    evidence: Evidence,
+    changes: Mapping[TrafficKey, float],
+    attempts: Mapping[str, Attempt],
+    request: Recalibration,
+    *,
+    must_go: bool,
+) -> _Refit | None:
+    """None if too few of its labels are new. A job that activates nothing spends nothing, and always fits."""
+    keys = [dumps([plan.model, question, tag]).decode() for question, tags in plan.serves.items() for tag in tags]
+    changed_at = max((changes.get(traffic, 0) for traffic in _traffic_of(evidence)), default=0)
+    earlier = [attempts[key] for key in keys if key in attempts]
+    tried_through = max((attempt.through for attempt in earlier), default=-np.inf)
+    new_share = np.average(evidence.decided_at > tried_through, weights=evidence.say)
+    is_unattended = request.activate == "if-better"
+    if is_unattended and new_share < _NEW_SHARE and not must_go:
+        return None
+    # Where no label has been tried on before, the history of this traffic starts afresh.
+    starts_afresh = must_go and changed_at > 0 and new_share >= _NEW_SHARE
+    number = 1 if starts_afresh else max((attempt.number for attempt in earlier), default=0) + 1
+    fitted = fit_group(plan, evidence, allow_reorder=request.allow_reorder, risk=risk_of_attempt(number))
+    through = float(evidence.decided_at.max())
+    spec = fitted.spec.model_copy(update={"history": History(through=through, changed_at=changed_at or None)})
+    return _Refit(replace(fitted, spec=spec), dict.fromkeys(keys, Attempt(number, through)) if is_unattended else {})
+
+
+def _with_companions(
+    groups: list[FittedGroup], judgements: list[Judgement], active: CalibrationFile | None
+) -> list[FittedGroup]:
+    """The better groups, and those that share an old group with one: its promise was an average over all of them."""
+    better = [group for group, judgement in zip(groups, judgements, strict=True) if judgement.better]
+    old_groups = active.calibrant.groups if active and active.calibrant else []
+    divided = [old for old in old_groups if any(overlaps(old, group.spec) for group in better)]
+    return [
+        group
+        for group, judgement in zip(groups, judgements, strict=True)
+        if judgement.better or any(overlaps(old, group.spec) for old in divided)
+    ]
+
+
+def _reason(groups: list[FittedGroup], judgements: list[Judgement]) -> str:
+    """Of the first few groups that speak for the outcome."""
+    is_better = any(judgement.better for judgement in judgements)
+    said = [
+        f"{group.spec.name} {judgement.why}"
+        for group, judgement in zip(groups, judgements, strict=True)
+        if judgement.better == is_better
+    ]
+    more = f"; and {len(said) - 3} more groups" if len(said) > 3 else ""
+    return f"{'better' if is_better else 'not shown to be better'}: {'; '.join(said[:3])}{more}"
+
+
+def _traffic_of(evidence: Evidence) -> Iterable[TrafficKey]:
+    return [evidence.catalogue.traffic[code] for code in np.unique(evidence.traffic).tolist()]
+
+
+def _name_of(calibrator: Calibrator, traffic: TrafficKey) -> str | None:
+    group = calibrator.route(traffic).group
+    return group.name if group else None

@@ -1,0 +1,222 @@
+"""What the labels say of each group's promises. Pure: the monitor, recalibration and the simulations all call this.
+
+Every label on the group's traffic is evidence, whichever calibration served the decision: it is judged by what this
+group would have done. So evidence outlasts activations, and a late label on an earlier decision still speaks.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from calibrant.calibration.groups import Group
+from calibrant.calibration.lookup import Calibrator
+from calibrant.evidence.columns import NO_LANE, Evidence
+from calibrant.evidence.counting import Standing, settled
+from calibrant.evidence.gaps import gaps_between
+from calibrant.promises.arrays import Fate, Tally
+from calibrant.promises.asks import Ask
+from calibrant.promises.kinds import KINDS
+from calibrant.reports.evaluation import Evaluation, by_group, evaluate
+from calibrant.stats import betting
+from calibrant.stats.arrays import Bools, Floats, Ints
+from calibrant.stats.metrics import wilson
+from calibrant.wire.served import AUTOMATED, HELD
+
+Verdict: TypeAlias = Literal["holding", "undecided", "failing"]
+
+# Of each kind, the levels that are asked for most. More would only thin the risk.
+_MOST_LEVELS = 4
+# Three ways of counting failures share each promise's risk.
+_COUNTINGS = 3
+
+
+class Rate(NamedTuple):
+    """How often a promise failed among `labels` that count, with a 95% interval.
+
+    The missing labels are taken as kept for its low end, and as failed for its high end.
+    """
+
+    labels: int
+    failed: float
+    low: float
+    high: float
+
+    def verdict(self, allowed: float) -> Verdict:
+        """Holding: a shortfall that matters is ruled out. Failing: so is the promise, beyond a fit's own error."""
+        if self.low > allowed + betting.least_tolerance(allowed):
+            return "failing"
+        return "holding" if self.high <= allowed + betting.effect_that_matters(allowed) else "undecided"
+
+
+@dataclass(frozen=True)
+class PromiseCheck:
+    """`tally` (n,) is over the group's answers. `failing_since` is the time of a decision, once labels show failure."""
+
+    ask: Ask
+    tally: Tally
+    failing_since: float | None
+
+    @property
+    def allowed(self) -> float:
+        return self.ask.kind.failure_rate(self.ask.level)
+
+    def rate(self, evidence: Evidence, among: Bools) -> Rate | None:
+        at = among & self.tally.about & (evidence.weight > 0)
+        if not at.any():
+            return None
+        failed = self.tally.failed[at]
+        say = evidence.say[at]
+        unheard = evidence.missing[at] * evidence.worth[at]
+        missing_share = unheard.sum() / (say.sum() + unheard.sum())
+        low, high = wilson(failed, evidence.item[at], say)
+        rate = float(np.average(failed, weights=say))
+        return Rate(len(failed), rate, low * (1 - missing_share), high + (1 - high) * missing_share)
+
+
+@dataclass(frozen=True)
+class GroupCheck:
+    """`evaluation` is of the group's labelled answers since its traffic last changed, oldest first."""
+
+    group: Group
+    evaluation: Evaluation
+    promises: list[PromiseCheck]
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.evaluation.evidence
+
+    @property
+    def unseen(self) -> Bools:
+        """Which of them the group was not fitted on, as far as is known."""
+        through = self.group.history.through if self.group.history else -np.inf
+        return self.evidence.decided_at > through
+
+    @property
+    def failing_since(self) -> float | None:
+        return min((each.failing_since for each in self.promises if each.failing_since is not None), default=None)
+
+
+def check(
+    evidence: Evidence, calibrator: Calibrator, *, calibration: int | None = None, older_labels: int = 0
+) -> Iterator[GroupCheck]:
+    """`evidence` is oldest first, and `older_labels` came before it. `calibration` is the calibrator's id."""
+    for group, own in by_group(settled(evidence), calibrator):
+        if group.history and group.history.changed_at:
+            own = own.only(own.decided_at >= group.history.changed_at)
+        if not own:
+            continue
+        asks = _asks(group, own)
+        evaluation = evaluate(own, lambda _: calibrator, asks)
+        sharing = _Sharing(len(calibrator.groups), len(asks), older_labels)
+        promises = []
+        for ask in asks:
+            tally = _tally(evaluation, ask, calibration)
+            failing_since = _failing_since(own, tally, _tolerated(group, ask), sharing)
+            promises.append(PromiseCheck(ask, tally, failing_since))
+        yield GroupCheck(group, evaluation, promises)
+
+
+def _asks(group: Group, evidence: Evidence) -> list[Ask]:
+    """The fitted levels that the group's traffic asks for, or is watched at where it asks for none."""
+    codes, counts = np.unique(evidence.treatment, return_counts=True)
+    asks = []
+    for kind in KINDS.values():
+        wanted: Counter[float] = Counter()
+        for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+            grant = dict(evidence.catalogue.treatments[code].grants).get(kind.name)
+            promise = group.promise(kind)
+            threshold = promise.threshold_for(grant.level) if grant else None
+            if threshold is None and kind.usual_level:
+                threshold = promise.threshold_for(kind.usual_level)
+            if threshold:
+                wanted[threshold.level] += count
+        asks += [Ask(kind, level) for level in sorted(dict(wanted.most_common(_MOST_LEVELS)))]
+    return asks
+
+
+def _tally(evaluation: Evaluation, ask: Ask, calibration: int | None) -> Tally:
+    """As it was served, where this calibration made the promise; else as it would have been."""
+    evidence = evaluation.evidence
+    fate = Fate(
+        top=evaluation.served.top,
+        gold=evidence.gold,
+        in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
+        automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
+    )
+    as_served = ask.kind.judge(fate)
+    would_be = evaluation.outcomes[ask]
+    was_made = (evidence.calibration == calibration) & (evidence.promised(ask.kind.name) == ask.level)
+    return Tally(
+        about=np.where(was_made, as_served.about, would_be.about),
+        failed=np.where(was_made, as_served.failed, would_be.failed),
+    )
+
+
+def _tolerated(group: Group, ask: Ask) -> float:
+    return betting.tolerated_rate(ask.kind.failure_rate(ask.level), group.items)
+
+
+class _Sharing(NamedTuple):
+    """What the risk of a false alarm is spread over."""
+
+    groups: int
+    promises: int
+    older_labels: int
+
+
+class _Counting(NamedTuple):
+    """Failures and answers, at these places in the evidence, that cannot overstate the rate on average."""
+
+    at: Ints
+    failures: Floats
+    answers: Floats
+
+    def start_of_failure(self, evidence: Evidence, tolerated: float, sharing: _Sharing) -> int | None:
+        tests = _COUNTINGS * sharing.promises * sharing.groups
+        items = evidence.item[self.at]
+        start = betting.start_of_failure(self.failures, self.answers, items, tolerated, tests, sharing.older_labels)
+        return None if start is None else int(self.at[start])
+
+    def exceeds(self, evidence: Evidence, tolerated: float, start: int) -> bool:
+        items = evidence.item[self.at[start:]]
+        return betting.exceeds(self.failures[start:], self.answers[start:], items, tolerated)
+
+
+def _failing_since(evidence: Evidence, tally: Tally, tolerated: float, sharing: _Sharing) -> float | None:
+    """A promise fails when failures surely pass what it allows, or have surely risen and pass it since."""
+    of_all_answers = _against_all_answers(evidence, tally)
+    countings = [_in_samples(evidence, tally), *of_all_answers]
+    starts = [counting.start_of_failure(evidence, tolerated, sharing) for counting in countings]
+    if of_all_answers:
+        heard = of_all_answers[0]
+        items = evidence.item[heard.at]
+        rise = betting.start_of_rise(heard.failures, heard.answers, items, sharing.groups, sharing.older_labels)
+        if rise is not None and any(counting.exceeds(evidence, tolerated, rise) for counting in of_all_answers):
+            starts.append(int(heard.at[rise]))
+    return min((float(evidence.decided_at[start]) for start in starts if start is not None), default=None)
+
+
+def _in_samples(evidence: Evidence, tally: Tally) -> _Counting:
+    sampled = np.flatnonzero(np.isin(evidence.standing, (Standing.AUDIT, Standing.DECLARED)))
+    unheard = evidence.missing[sampled] / evidence.weight[sampled]
+    return _Counting(sampled, tally.failed[sampled].astype(np.float64), tally.about[sampled] * (1 + unheard))
+
+
+def _against_all_answers(evidence: Evidence, tally: Tally) -> list[_Counting]:
+    """The failures that were heard of against all answers, labelled or not: first as they are, then with weights.
+
+    Labels that are late, or skipped, or mere echoes can only lower these, so they need no complete stretch.
+    """
+    if evidence.draws is None:
+        return []
+    numbered = np.flatnonzero(evidence.draws.lane != NO_LANE)
+    draws = evidence.draws.take(numbered)
+    answers = gaps_between(draws).skipped.sum(axis=1) + tally.about[numbered].astype(np.float64)
+    failed = tally.failed[numbered].astype(np.float64)
+    # A held answer stands for the automated ones, whose own labels are then left out.
+    weight = np.where(draws.lane == AUTOMATED, 0.0, 1.0)
+    weight[draws.lane == HELD] = 1 / draws.audit_rate[draws.lane == HELD]
+    return [_Counting(numbered, failed, answers), _Counting(numbered, failed * weight, answers)]
