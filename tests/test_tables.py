@@ -277,7 +277,7 @@ def test_a_table_of_texts_and_labels_is_answered_by_the_model(upstream, tmp_path
         ("label,noul\nyes,0.7\n", {"refund": "Is it due?"}, "must map each name to its question"),
         (b"PK\x03\x04", None, "save the sheet as CSV"),
         (b"PAR1 cut short", None, "damaged Parquet"),
-        (gzip.compress(b"label,noul\nyes,0.7\n")[:-9], None, "damaged gzip"),
+        (gzip.compress(b"label,noul\nyes,0.7\n", mtime=0)[:-9], None, "damaged gzip"),
     ],
 )
 def test_a_bad_table_names_the_cause(tmp_path, content, questions, cause):
