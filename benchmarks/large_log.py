@@ -39,7 +39,9 @@ def fill(service, size, request, worlds):
     )
     writer, copies = Writer(database), islice(enumerate(cycle(originals)), _DISTINCT, size)
     while batch := list(islice(copies, 5000)):
-        writer.store([Entry(each._replace(id=new_id(time.time()), reference=str(at)), []) for at, each in batch])
+        # With no run, since a copy repeats its original's turns.
+        renamed = (each._replace(id=new_id(time.time()), reference=str(at), run=None) for at, each in batch)
+        writer.store([Entry(each, []) for each in renamed])
     database.close()
     lines = [
         f"{at},{name},{each[0].traffic.question.options[each[at % _DISTINCT].truth.gold]}"
