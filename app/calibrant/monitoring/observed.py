@@ -34,6 +34,8 @@ _NEARLY_NONE_MISSING = betting.SMALLEST_GAP / 2
 def is_stale(database: Database, activation: Activation, watch_key: str) -> bool:
     version = labels.version(database)
     first, last = version
+    if not last:
+        return False
     if watch_key == ALL_LABELS and last - first < _LABELS_READ[NEWEST_LABELS]:
         return False
     watch = watches.load(database, [watch_key]).get(watch_key)

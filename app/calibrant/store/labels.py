@@ -15,6 +15,7 @@ from calibrant.wire.labelled import SAID, LabelledAnswer, Logging, Truth, Vote, 
 _FEW_LABELS = 500
 # Without a pause, this process would take the next turn before a waiting writer wakes.
 _PAUSE_SECONDS = 0.001
+_ENDS = sa.select(*(sa.select(end(labels.c.id)).scalar_subquery() for end in (sa.func.min, sa.func.max)))
 
 
 def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> int:
@@ -57,9 +58,8 @@ def _supersede(database: Database, connection: sa.Connection, corrections: list[
 
 def version(database: Database) -> tuple[int, int]:
     """The ids of the first and the last label: cheap to read, and changed by any new label."""
-    ends = [sa.select(end(labels.c.id)).scalar_subquery() for end in (sa.func.min, sa.func.max)]
     with database.connect() as connection:
-        first, last = connection.execute(sa.select(*ends)).one()
+        first, last = connection.execute(_ENDS).one()
     return first or 0, last or 0
 
 
