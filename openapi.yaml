@@ -2885,7 +2885,7 @@ components:
         reason:
           type: string
           title: Reason
-          description: incomplete, unchecked, skewed or marked
+          description: incomplete, unchecked, skewed, marked or earlier
         answers:
           type: integer
           title: Answers

@@ -102,3 +102,38 @@ def test_corrections_alone_suspend_a_false_promise_and_never_a_true_one(monkeypa
         betting, "start_of_failure", lambda failed, answers, *rest: start_of_failure(failed, answers.clip(max=1), *rest)
     )
     assert suspended_after(Scenario().world)
+
+
+def counted_after(label, audit_rate):
+    """A day of labels on a worse model, under a calibration that goes on automating."""
+    life = Life(Scenario(days=5), seed=2)
+    life.run()
+    life.labelled, life._dispatchers = [], {}
+    life._due.clear()
+    life.scenario = Scenario(WORSE, label, tickets_a_day=3000, audit_rates=(audit_rate,))
+    life.serve(5)
+    life.labelled = life._due[6]
+    raw, true, _ = life.draw(WORSE, 100_000)
+    return life, true[np.arange(len(true)), raw[:, 0].argmax(axis=1)].mean()
+
+
+def test_echoes_in_a_fair_sample_do_not_count():
+    def sampled_echo(ticket, random):
+        label = ticket.gold if ticket.reached_a_person else ticket.served[-1].top
+        return Outcome(label, said="random") if random.random() < 0.4 else None
+
+    life, accuracy = counted_after(sampled_echo, audit_rate=0.3)
+    assert estimated_accuracy(life) == pytest.approx(accuracy, abs=0.05)
+    evidence = life.evidence()
+    assert (evidence.top == evidence.gold).mean() > accuracy + 0.08
+    assert len(counting.counted(counted_after(sampled_echo, audit_rate=0)[0].evidence())) <= 5
+
+
+def test_a_reviewer_who_skips_most_of_the_audit_is_not_believed():
+    def picky(ticket, random):
+        is_taken = ticket.audit and random.random() < (0.1 if ticket.was_wrong else 0.6)
+        return Outcome(ticket.gold, said="audit") if is_taken else None
+
+    life, _ = counted_after(picky, audit_rate=0.5)
+    assert len(life.evidence()) > 500
+    assert not counting.counted(life.evidence())

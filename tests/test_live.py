@@ -212,6 +212,17 @@ def test_it_recalibrates_unasked_and_a_few_labels_leave_the_promise_undecided(se
     eventually(lambda: "The promise is undecided" in service.get("/ui").text)
 
 
+def test_a_bound_with_too_few_audits_is_not_called_holding(serve, file):
+    service = serve(audit_rate=0.01)
+    service.upload(file)
+    rows = USUAL.rows(seeded(9), 600)
+    service.decide_all(replaying(row, reference=row["id"], coverage=0.9) for row in rows[:500])
+    send(service, rows[500:])
+    service.label(labels_for(rows), "")
+    eventually(lambda: service.metric("observed_coverage"))
+    assert "The promise is undecided" in service.get("/ui").text
+
+
 def test_a_small_group_that_covers_far_too_little_is_never_green(serve, file):
     service = serve()
     service.upload(file)

@@ -174,9 +174,9 @@ def group_from(spec: GroupSpec) -> Group:
 
 
 def digest_of(spec: GroupSpec) -> str:
-    """One of its questions tells it from a twin that was fitted on the same numbers. A merge may trim the others."""
-    first_question = min(spec.serves, default=None)
-    return _digest([first_question, spec.model_dump(include={"model", "scaling", "baseline", *KINDS})])
+    """Its question tells it from a twin that was fitted on the same numbers. A merge may trim a pool's questions."""
+    questions = [] if spec.scope == "pooled" else sorted(spec.serves)
+    return _digest([questions, spec.model_dump(include={"model", "scaling", "baseline", *KINDS})])
 
 
 def calibrator_from(file: CalibrationFile) -> Calibrator:

@@ -32,13 +32,17 @@ class Standing(IntEnum):
     UNCHECKED = 4
     SKEWED = 5
     MARKED = 6
+    EARLIER = 7
+    # Unchecked, but in a sample that is believed: a failure there is real, and a fair share of the sample.
+    UNCHECKED_IN_SAMPLE = 8
 
 
 WHY_NOT = {
     Standing.INCOMPLETE: "too many of the answers around them that went to people have no label yet",
-    Standing.UNCHECKED: "their answers were automated, so nobody need have checked them",
+    Standing.UNCHECKED: "their answers were automated, so nobody need have checked them, or no audit was drawn",
     Standing.SKEWED: "they were declared a random sample, but the unlabelled answers around them show otherwise",
     Standing.MARKED: "they are marked as no random sample",
+    Standing.EARLIER: "release 0.1.0 logged their decisions, so they count only with `sampling=random` or `audit`",
 }
 
 
@@ -72,6 +76,7 @@ def settled(evidence: Evidence) -> Evidence:
 def not_counted(evidence: Evidence) -> dict[Standing, int]:
     """How many labels do not count, for each reason that there is."""
     counts = np.bincount(evidence.standing, minlength=len(Standing))
+    counts[Standing.UNCHECKED] += counts[Standing.UNCHECKED_IN_SAMPLE]
     return {standing: int(counts[standing]) for standing in WHY_NOT if counts[standing]}
 
 
@@ -111,6 +116,7 @@ class _Scales:
         self._wrong: Bools = (evidence.top != evidence.gold) & (evidence.gold != CONTESTED)
         self.standing = np.full(len(evidence), Standing.INCOMPLETE, np.int8)
         self.standing[draws.lane == AUTOMATED] = Standing.UNCHECKED
+        self.standing[draws.lane == NO_LANE] = Standing.EARLIER
         self.standing[draws.said("other")] = Standing.MARKED
         # A decision from before answers were numbered can only be taken on the sender's word.
         is_believed = draws.said("trusted") | ((draws.lane == NO_LANE) & draws.said("random", "audit"))
@@ -129,7 +135,7 @@ class _Scales:
         is_open = self.weight[series] == 0
         is_stood_for = _beside(self.standing[series] == Standing.OUTCOME, among=lane != AUTOMATED)
         is_open &= ~is_stood_for
-        self._believe(series, is_open, "random", list(LANES))
+        self._allow_for_automation(series, self._believe(series, is_open, "random", list(LANES)))
         self._believe(audited, self.weight[audited] == 0, "audit", [DRAWN, HELD])
 
     def _try(self, design: Callable[[Draws, Bools], designs.Weighing], at: Ints, standing: Standing) -> None:
@@ -161,14 +167,32 @@ class _Scales:
             share = share + self._wrong[at] * like_wrong / say_of_wrong
         self.missing[at] += self.weight[at] * share
 
-    def _believe(self, at: Ints, is_open: Bools, sampling: str, lanes: list[int]) -> None:
+    def _believe(self, at: Ints, is_open: Bools, sampling: str, lanes: list[int]) -> Bools:
+        """Gives which of them now count."""
         is_candidate = is_open & self._draws.said(sampling)[at]
         if not is_candidate.any():
+            return is_candidate
+        is_believed = is_candidate & designs.declared(self._draws.take(at), self._wrong[at], lanes)
+        self.standing[at[is_candidate]] = Standing.SKEWED
+        self.standing[at[is_believed]] = Standing.DECLARED
+        self.weight[at[is_believed]] = 1
+        return is_believed
+
+    def _allow_for_automation(self, series: Ints, is_believed: Bools) -> None:
+        """However fairly it was drawn, an automated answer's label may be an echo. Held ones stand for it."""
+        if not is_believed.any():
             return
-        is_believed = designs.declared(self._draws.take(at), self._wrong[at], lanes)
-        self.standing[at[is_candidate & ~is_believed]] = Standing.SKEWED
-        self.standing[at[is_candidate & is_believed]] = Standing.DECLARED
-        self.weight[at[is_candidate & is_believed]] = 1
+        is_automated = self._draws.lane[series] == AUTOMATED
+        unchecked = series[is_believed & is_automated]
+        reached_people = series[~is_automated]
+        if len(reached_people):
+            found = designs.chances(self._draws.take(reached_people))
+            is_sampled = is_believed[~is_automated]
+            self.weight[reached_people[is_sampled]] = found.weight[is_sampled]
+            self.worth[reached_people[is_sampled]] = found.worth[is_sampled]
+            unchecked = np.concatenate([unchecked, reached_people[is_sampled & found.is_blind]])
+        self.standing[unchecked] = Standing.UNCHECKED_IN_SAMPLE
+        self.weight[unchecked] = 0
 
 
 def _beside(values: Bools, among: Bools) -> Bools:
@@ -177,4 +201,5 @@ def _beside(values: Bools, among: Bools) -> Bools:
     if not len(chosen):
         return np.zeros_like(values)
     latest = np.maximum(np.cumsum(among) - 1, 0)
-    return values.take(chosen[latest])
+    beside: Bools = values.take(chosen[latest])
+    return beside

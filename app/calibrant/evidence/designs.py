@@ -29,6 +29,7 @@ _NEARLY_ALL_WRONG = 0.8
 _SURE_SKEW = 3.5
 _SMALLEST_SKEW = 3
 _SAMPLE_STRETCH = 300
+_TO_PEOPLE = [HANDLED, DRAWN, HELD]
 
 
 class Weighing(NamedTuple):
@@ -44,17 +45,18 @@ class Weighing(NamedTuple):
     missing_held: Floats
 
 
-def outcomes(draws: Draws, wrong: Bools) -> Weighing:
-    """People label what reaches them: all that is not automated, and the automated answers that the audit held."""
-    gaps = gaps_between(draws)
-    due = [HANDLED, DRAWN, HELD]
-    skipped = gaps.skipped * ~gaps.pauses(due)[:, None]
-    is_held = draws.lane == HELD
-    # Nothing is known of automated answers that had no chance of an audit, or whose audits go unlabelled.
-    never_audited = (draws.audit_rate == 0) & (skipped[:, AUTOMATED] > 0)
-    audits_ignored = trailing(skipped[:, HELD], STRETCH) > trailing(is_held, STRETCH) + 1
-    counts = _complete(gaps, due, wrong, spoilt=(trailing(never_audited, STRETCH) > 0) | audits_ignored)
+class Chances(NamedTuple):
+    """Of answers that reached people: `weight` and `worth` as in Evidence, and which lie where nothing was audited."""
 
+    weight: Floats
+    worth: Floats
+    is_blind: Bools
+
+
+def chances(draws: Draws) -> Chances:
+    gaps = gaps_between(draws)
+    skipped = gaps.skipped * ~gaps.pauses(_TO_PEOPLE)[:, None]
+    is_held = draws.lane == HELD
     for_each_held = 1 / np.where(draws.audit_rate > 0, draws.audit_rate, 1)
     to_people = skipped[:, HANDLED] + skipped[:, DRAWN] + ~is_held
     by_machine = skipped[:, AUTOMATED] + skipped[:, HELD] + is_held
@@ -65,12 +67,23 @@ def outcomes(draws: Draws, wrong: Bools) -> Weighing:
         trailing(answers, _WORTH_REACH) / trailing(squared_weights, _WORTH_REACH),
         leading(answers, _WORTH_REACH) / leading(squared_weights, _WORTH_REACH),
     )
+    never_audited = (draws.audit_rate == 0) & (skipped[:, AUTOMATED] > 0)
+    return Chances(np.where(is_held, for_each_held, 1.0), worth, is_blind=trailing(never_audited, STRETCH) > 0)
+
+
+def outcomes(draws: Draws, wrong: Bools) -> Weighing:
+    """People label what reaches them: all that is not automated, and the automated answers that the audit held."""
+    gaps = gaps_between(draws)
+    skipped = gaps.skipped * ~gaps.pauses(_TO_PEOPLE)[:, None]
+    found = chances(draws)
+    # Nothing is known of automated answers that had no chance of an audit, or whose audits go unlabelled.
+    audits_ignored = trailing(skipped[:, HELD], STRETCH) > trailing(draws.lane == HELD, STRETCH) + 1
     return Weighing(
-        counts=counts,
-        weight=np.where(is_held, for_each_held, 1.0),
-        worth=worth,
+        counts=_complete(gaps, _TO_PEOPLE, wrong, spoilt=found.is_blind | audits_ignored),
+        weight=found.weight,
+        worth=found.worth,
         missing=(skipped[:, HANDLED] + skipped[:, DRAWN]).astype(np.float64),
-        missing_held=skipped[:, HELD] * for_each_held,
+        missing_held=skipped[:, HELD] / np.where(draws.audit_rate > 0, draws.audit_rate, 1),
     )
 
 
@@ -104,6 +117,10 @@ def declared(draws: Draws, wrong: Bools, lanes: list[int]) -> Bools:
     doubted = (labels >= FEWEST_JUDGED) & (is_most | are_corrections)
     if len(lanes) == len(LANES):
         doubted |= _skewed(draws, skipped.astype(np.float64), gaps.points * (skipped > 0))
+    else:
+        # A reviewer may stop anywhere in the queue, but one who passes over answers is picking among them.
+        passed_over = around(skipped * (skipped <= LONG_GAP), STRETCH // 2)
+        doubted |= (labels >= FEWEST_JUDGED) & (passed_over > _NEARLY_NONE * (passed_over + labels))
     believed: Bools = ~doubted
     return believed
 

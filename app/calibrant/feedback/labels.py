@@ -142,6 +142,8 @@ class _Matcher:
         fields = row.record.fields
         dist = read_dist(answer.question, _object(fields["dist"])) if "dist" in fields else None
         said = self._said(answer.decision)
+        # A mere outcome cannot count for a decision from schema 0001, which therefore still awaits its review.
+        is_in_sample = said != "other" and (said != "outcome" or answer.decision.run is not None)
         return Label(
             decision_id=answer.decision.id,
             question=answer.name,
@@ -149,7 +151,7 @@ class _Matcher:
             option=read_label(answer.question, fields["label"]),
             dist=dumps(dist).decode() if dist else None,
             loss=row.loss,
-            random=said != "other",
+            random=is_in_sample,
             created_at=self._now,
             sampling=said,
         )

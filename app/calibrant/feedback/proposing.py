@@ -75,7 +75,8 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     for plan in plan_groups(evidence):
         own = evidence.take(plan.at)
         must_go = any(_name_of(active, traffic) in false_groups for traffic in _traffic_of(own))
-        if refit := _refit(plan, own, changes, situation.attempts, request, must_go=must_go):
+        has_changed = any(changes.get(traffic, 0) > _known_change(active, traffic) for traffic in _traffic_of(own))
+        if refit := _refit(plan, own, changes, situation.attempts, request, must_go=must_go, has_changed=has_changed):
             refits.append(refit)
     if not refits:
         reason = "not shown to be better: too few labels are new since the last fit; label more"
@@ -128,10 +129,16 @@ def _false_groups(
         if found.failing_since or any(_is_contradicted(found, promise) for promise in found.promises):
             false.add(found.group.name)
     for traffic, changed_at in changes.items():
-        group = active.route(traffic).group
-        if group and changed_at > ((group.history and group.history.changed_at) or 0):
-            false.add(group.name)
+        name = _name_of(active, traffic)
+        if name and changed_at > _known_change(active, traffic):
+            false.add(name)
     return false
+
+
+def _known_change(active: Calibrator, traffic: TrafficKey) -> float:
+    """The last change in this traffic that its group was fitted after, or 0."""
+    group = active.route(traffic).group
+    return (group and group.history and group.history.changed_at) or 0
 
 
 def _is_contradicted(found: GroupCheck, promise: PromiseCheck) -> bool:
@@ -150,6 +157,7 @@ def _refit(
     request: Recalibration,
     *,
     must_go: bool,
+    has_changed: bool,
 ) -> _Refit | None:
     """None if too few of its labels are new. A job that activates nothing spends nothing, and always fits."""
     keys = [dumps([plan.model, question, tag]).decode() for question, tags in plan.serves.items() for tag in tags]
@@ -161,7 +169,7 @@ def _refit(
     if is_unattended and new_share < _NEW_SHARE and not must_go:
         return None
     # Where no label has been tried on before, the history of this traffic starts afresh.
-    starts_afresh = must_go and changed_at > 0 and new_share >= _NEW_SHARE
+    starts_afresh = must_go and has_changed and new_share >= _NEW_SHARE
     number = 1 if starts_afresh else max((attempt.number for attempt in earlier), default=0) + 1
     fitted = fit_group(plan, evidence, allow_reorder=request.allow_reorder, risk=risk_of_attempt(number))
     through = float(evidence.decided_at.max())

@@ -100,7 +100,8 @@ def _difference(trait: str, labelled: list[str], unlabelled: list[str]) -> _Diff
 
 def without_skewed(database: Database, evidence: Evidence) -> tuple[Evidence, list[str]]:
     """Declared labels stop counting for each question whose other traffic looks different; and why, for each."""
-    declared = np.flatnonzero((evidence.standing == Standing.DECLARED) & (evidence.gold != CONTESTED))
+    is_declared = np.isin(evidence.standing, (Standing.DECLARED, Standing.UNCHECKED_IN_SAMPLE))
+    declared = np.flatnonzero(is_declared & (evidence.gold != CONTESTED))
     parts = [declared[at] for at in positions_by(evidence.model[declared], evidence.question[declared])]
     parts = [at for at in parts if len(at) >= _FEWEST]
     if not parts:

@@ -27,7 +27,7 @@ class Unmatched(BaseModel):
 
 
 class NotCounted(BaseModel):
-    reason: str = Field(description="incomplete, unchecked, skewed or marked")
+    reason: str = Field(description="incomplete, unchecked, skewed, marked or earlier")
     answers: int
     message: str
 

@@ -214,7 +214,8 @@ def _like_traffic(evidence: Evidence) -> Bools:
     People see mostly doubtful answers. A scaling that was fitted on those as they come would rank sure ones badly.
     """
     running = np.floor(np.cumsum(np.minimum(_shares(evidence), 1)) + 0.5)
-    return np.diff(running, prepend=0) > 0
+    is_kept: Bools = np.diff(running, prepend=0) > 0
+    return is_kept
 
 
 def _floor(blocks: list[Block]) -> float:

@@ -200,8 +200,9 @@ def _failing_since(evidence: Evidence, tally: Tally, tolerated: float, sharing: 
 
 
 def _in_samples(evidence: Evidence, tally: Tally) -> _Counting:
-    sampled = np.flatnonzero(np.isin(evidence.standing, (Standing.AUDIT, Standing.DECLARED)))
-    unheard = evidence.missing[sampled] / evidence.weight[sampled]
+    in_sample = Standing.AUDIT, Standing.DECLARED, Standing.UNCHECKED_IN_SAMPLE
+    sampled = np.flatnonzero(np.isin(evidence.standing, in_sample))
+    unheard = evidence.missing[sampled] / np.maximum(evidence.weight[sampled], 1)
     return _Counting(sampled, tally.failed[sampled].astype(np.float64), tally.about[sampled] * (1 + unheard))
 
 

@@ -80,6 +80,8 @@ def readings_of(found: GroupCheck, calibrator: Calibrator) -> Iterator[Reading]:
             yield Reading(observed_series(kind), name, str(level), kind.level_reached(rate.failed))
             yield Reading(bound_series(kind, "fewest"), name, str(level), rate.low)
             yield Reading(bound_series(kind, "most"), name, str(level), rate.high)
+        else:
+            yield Reading("unmeasured", name, kind.name, 1)
     yield from _on_probabilities(found, is_unseen, is_recent, len(calibrator.groups))
     yield from _on_certainty(name, evidence.take(is_recent), calibrator)
 

@@ -39,7 +39,10 @@ class Observed(NamedTuple):
 
 
 class GroupStatus(NamedTuple):
-    """`promises` are by their name. `drift` is the largest score with its signal."""
+    """`promises` are by their name. `drift` is the largest score with its signal.
+
+    `is_unmeasured` says that it makes a promise on which too few labels count.
+    """
 
     name: str
     labels: int
@@ -49,6 +52,7 @@ class GroupStatus(NamedTuple):
     drift: tuple[float, str] | None
     alarms: list[str]
     raised_audit_rate: float | None
+    is_unmeasured: bool
 
     @property
     def verdict(self) -> Verdict | None:
@@ -56,7 +60,7 @@ class GroupStatus(NamedTuple):
         verdicts = {observed.verdict for of_kind in self.promises.values() for observed in of_kind}
         if "failing" in verdicts or any(each.origin == "evidence" for each in self.suspensions):
             return "failing"
-        if "undecided" in verdicts:
+        if "undecided" in verdicts or (verdicts and self.is_unmeasured):
             return "undecided"
         return "holding" if verdicts else None
 
@@ -126,7 +130,7 @@ def _on_promises(groups: list[GroupStatus]) -> Headline:
     if not checked:
         advice = "A group is checked once 20 labels count that it was not fitted on."
         return Headline("idle", "The promise is not checked yet", advice, "review")
-    if undecided := [each.name for each in checked if each.verdict == "undecided"]:
+    if undecided := [each.name for each in groups if each.verdict == "undecided" or each.is_unmeasured]:
         advice = (
             f"The labels in {_listed(undecided)} show no failure, and are too few to rule one out. Keep them coming."
         )
@@ -137,6 +141,7 @@ def _on_promises(groups: list[GroupStatus]) -> Headline:
 
 def _status(group: str, series: dict[str, dict[str, float]], suspensions: list[Suspension]) -> GroupStatus:
     """`series` holds values by their detail, and is empty for a series with no readings."""
+    is_busy_unlabelled = group != ALL_TRAFFIC and bool(series["drift_score"]) and not series["observed_labels"]
     return GroupStatus(
         name=group,
         labels=int(series["observed_labels"].get("", 0)),
@@ -149,6 +154,7 @@ def _status(group: str, series: dict[str, dict[str, float]], suspensions: list[S
         drift=max(((score, signal) for signal, score in series["drift_score"].items()), default=None),
         alarms=[signal for signal, firing in series["drift_alarm"].items() if firing],
         raised_audit_rate=series["raised_audit_rate"].get("") or None,
+        is_unmeasured=bool(series["unmeasured"]) or is_busy_unlabelled,
     )
 
 

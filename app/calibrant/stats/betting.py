@@ -86,7 +86,7 @@ class _Counts(NamedTuple):
         heaviest = _MOST_COPIES * failures.max()
         return cls(
             failures=np.minimum(np.bincount(codes, failures), heaviest)[codes[firsts]],
-            answers=np.bincount(codes, answers)[codes[firsts]],
+            answers=np.bincount(codes, answers).astype(np.float64)[codes[firsts]],
             firsts=firsts,
             bets=_BETS[:, None] * len(firsts) / len(items),
         )

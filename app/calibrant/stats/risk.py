@@ -144,7 +144,7 @@ def _starts(ranking: Ranking, level: float, risk: float) -> tuple[Ints, Floats]:
     last = len(ranking.confidence) - 1
     if risk < RISK:
         shares = risk * np.array([1 - _AIMED_SHARE, _AIMED_SHARE])
-        top = np.searchsorted(ranking.effective_sizes(), _fewest(level, shares[0]))
+        top = int(np.searchsorted(ranking.effective_sizes(), _fewest(level, shares[0])))
         return np.minimum([top, ranking.strongest(level)], last), shares
     sizes = np.array(_STARTS) * _fewest(level, risk / len(_STARTS))
     starts = np.searchsorted(ranking.effective_sizes(), sizes)

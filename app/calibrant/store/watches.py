@@ -12,7 +12,7 @@ from calibrant.store.tables import decisions, leases, traffic, watches
 # The keys of the watches that belong to no group.
 POSITION = "position"
 NEWEST_LABELS = "newest labels"
-ALL_LABELS = "labels"
+ALL_LABELS = "all labels"
 RECALIBRATED = "recalibrated"
 
 _LOCK = "monitor"
