@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 
 import calibrant
+from calibrant.calibration.lookup import Calibrator
+from calibrant.monitoring.readings import Reading, bound_series, observed_series
+from calibrant.monitoring.status import by_group
+from calibrant.promises.coverage import Coverage
 from tests.support.life import USUAL, WORSE
 from tests.support.service import eventually
 from tests.support.upstream import labels_for, replaying
@@ -212,15 +216,16 @@ def test_it_recalibrates_unasked_and_a_few_labels_leave_the_promise_undecided(se
     eventually(lambda: "The promise is undecided" in service.get("/ui").text)
 
 
-def test_a_bound_with_too_few_audits_is_not_called_holding(serve, file):
-    service = serve(audit_rate=0.01)
-    service.upload(file)
-    rows = USUAL.rows(seeded(9), 600)
-    service.decide_all(replaying(row, reference=row["id"], coverage=0.9) for row in rows[:500])
-    send(service, rows[500:])
-    service.label(labels_for(rows), "")
-    eventually(lambda: service.metric("observed_coverage"))
-    assert "The promise is undecided" in service.get("/ui").text
+def test_a_group_is_not_holding_while_one_of_its_promises_has_too_few_labels():
+    figures = {
+        observed_series(Coverage): 0.9,
+        bound_series(Coverage, "fewest"): 0.09,
+        bound_series(Coverage, "most"): 0.11,
+    }
+    readings = [Reading(series, "q:en", "0.9", value) for series, value in figures.items()]
+    unmeasured = Reading("unmeasured", "q:en", "max_error", 1)
+    verdicts = [by_group(each, Calibrator(), [])[0].verdict for each in (readings, [*readings, unmeasured])]
+    assert verdicts == ["holding", "undecided"]
 
 
 def test_a_small_group_that_covers_far_too_little_is_never_green(serve, file):
