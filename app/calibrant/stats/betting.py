@@ -19,7 +19,8 @@ EFFECT_WINDOW = 250
 # A choice of what matters: a rate or a confidence that is off by five points.
 SMALLEST_GAP = 0.05
 
-# The chance of any false alarm under one calibration, ever, is at most the sum of these: 1%. The split is a choice.
+# The chances of a false alarm under one calibration, ever, which sum to 1%. The split is a choice. A rise that is then
+# confirmed adds a little to the first, which simulated histories check.
 PROMISE_RISK = 0.0085
 ECE_RISK = 0.0005
 SHIFT_RISK = 0.001
