@@ -85,7 +85,8 @@ def test_a_later_releases_fields_are_skipped_in_a_fitted_file():
 def test_a_later_releases_fields_are_skipped_in_a_job_and_in_the_monitors_readings(serve):
     service = serve()
     service.upload(IMPORTED)
-    service.decide(REQUEST)
+    service.decide(REQUEST | {"reference": "T-1"})
+    service.label([{"reference": "T-1", "question": next(iter(REQUEST["questions"])), "label": "none of these"}])
     readings = json.dumps([["observed_ece", "default", "", 0.25, *LATER], ["later_series", "default", "", 1]])
     request = json.dumps({"days": 2.0, "later": LATER})
     with closing(sqlite3.connect(service.data_dir / "calibrant.db", isolation_level=None)) as database:

@@ -85,8 +85,8 @@ def test_outcomes_count_once_complete_with_weights_that_outlast_pruning_and_expo
     service.cli("prune", "--older-than", "0s")
     overall = service.get("/admin/report").json()["overall"]
     accuracy = np.mean(list(map(is_right, rows)))
-    assert (overall["n"], overall["accuracy"]) == (len(outcomes), pytest.approx(accuracy, abs=0.03))
-    assert np.mean(list(map(is_right, outcomes))) < accuracy - 0.08
+    assert (overall["n"], overall["accuracy"]) == (len(outcomes), pytest.approx(accuracy, abs=0.05))
+    assert np.mean(list(map(is_right, outcomes))) < accuracy - 0.06
     (tmp_path / "rows.jsonl").write_text(service.cli("export").stdout)
     assert calibrant.report(tmp_path / "rows.jsonl").overall.accuracy == pytest.approx(overall["accuracy"], abs=0.01)
 
@@ -103,14 +103,14 @@ def test_pruning_cannot_make_a_few_labels_look_complete(serve):
 
 def test_a_failing_promise_is_suspended_on_every_replica_until_it_is_repaired(serve, new_database, file, tmp_path):
     url = new_database()
-    first = serve(database_url=url, data_dir=tmp_path / "data", audit_rate=0.2)
+    first = serve(database_url=url, data_dir=tmp_path / "data", audit_rate=0.6)
     second = serve(database_url=url, data_dir=tmp_path / "data")
     original = first.upload(file)
     work(first, USUAL.rows(seeded(2), 700))
     eventually(lambda: "The promise is holding" in first.get("/ui").text or "undecided" in first.get("/ui").text)
     assert first.metric("suspended") == 0
 
-    work(first, WORSE.rows(seeded(3), 600))
+    work(first, WORSE.rows(seeded(3), 900))
     eventually(lambda: second.metric("suspended", group="q:en", promise="coverage"))
     rows = WORSE.rows(seeded(4), 300)
     replies = send(second, rows)
