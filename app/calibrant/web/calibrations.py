@@ -5,17 +5,18 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from calibrant import offload
 from calibrant.calibration.file import CalibrationFile
-from calibrant.errors import Invalid, NotFound
+from calibrant.errors import NotFound
 from calibrant.feedback.job_records import JobState, Recalibration
 from calibrant.feedback.jobs import enqueue
 from calibrant.runtime import Runtime
 from calibrant.store import calibrations, jobs
 from calibrant.web.context import Body, Number, Service, Upload
 from calibrant.web.openapi import CALIBRATION_BODY, body_of
+from calibrant.web.options import read_options
 
 router = APIRouter(tags=["calibrations"])
 
@@ -99,10 +100,7 @@ def activate_calibration(service: Service, id: Number) -> Uploaded:
 @router.post("/recalibrations", status_code=202, openapi_extra=body_of(Recalibration, {"activate": "if-better"}))
 def start_recalibration(service: Service, body: Body) -> Started:
     """Queue a job that fits a candidate from the log's labels."""
-    try:
-        request = Recalibration.model_validate_json(body.strip() or b"{}")
-    except ValidationError as error:
-        raise Invalid.in_body(error) from None
+    request = read_options(Recalibration, body)
     return Started(id=enqueue(service.database, request))
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from calibrant.calibration.suspensions import Details, Suspension
 from calibrant.errors import Forbidden, Invalid, NotFound
@@ -13,6 +13,7 @@ from calibrant.runtime import Runtime
 from calibrant.store import suspensions
 from calibrant.web.context import Body, Number, Service
 from calibrant.web.openapi import body_of
+from calibrant.web.options import read_options
 from calibrant.web.schemas import SuspensionRequest
 from calibrant.wire.jsontext import plain
 from calibrant.wire.moments import written
@@ -38,10 +39,7 @@ class Suspensions(BaseModel):
 @router.post("/suspensions", status_code=201, openapi_extra=body_of(SuspensionRequest, {"group": "team:en"}))
 def suspend(service: Service, body: Body) -> SuspensionView:
     """Stop automation in one group, or in all: at once on this worker, and within 2 s on all."""
-    try:
-        request = SuspensionRequest.model_validate_json(body.strip() or b"{}")
-    except ValidationError as error:
-        raise Invalid.in_body(error) from None
+    request = read_options(SuspensionRequest, body)
     return suspend_by_hand(service, request.group)
 
 
