@@ -1474,12 +1474,19 @@ components:
             - unseen_model
             - unseen_question
             - unseen_language
+            - needs_text
             - level_not_fitted
             - not_calibratable
             - suspended
             - held_for_audit
           - type: 'null'
           title: Note
+        upstream_choice:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Upstream Choice
+          description: The model's own top option, where another is served
       type: object
       required:
       - question
@@ -1487,6 +1494,7 @@ components:
       - served
       - group
       - note
+      - upstream_choice
       title: AnswerView
     Automated:
       properties:
@@ -2069,7 +2077,9 @@ components:
       properties:
         format:
           type: integer
-          const: 1
+          enum:
+          - 1
+          - 2
           title: Format
         decision_grade:
           type: number
@@ -2148,6 +2158,12 @@ components:
           - type: number
           - type: 'null'
           title: Tvd
+        ece_debiased:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Ece Debiased
+          description: ECE without the part that a sample's noise adds
         intervals:
           additionalProperties:
             anyOf:
@@ -2160,7 +2176,7 @@ components:
             - type: 'null'
           type: object
           title: Intervals
-          description: 95%, resampling items
+          description: 95%, by item. Both ECEs have that of the true figure
         binary_brier:
           anyOf:
           - type: number
@@ -2212,6 +2228,12 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Measures'
           - type: 'null'
+        top_changed:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Top Changed
+          description: The share whose top option is not the model's own, if calibrated
         yardsticks:
           anyOf:
           - $ref: '#/components/schemas/Yardsticks'
@@ -2292,6 +2314,7 @@ components:
       - coverage@5%
       - soft_brier
       - tvd
+      - ece_debiased
       - intervals
       - binary_brier
       - reliability
@@ -2303,6 +2326,7 @@ components:
       - calibrations
       - mixed_calibrations
       - raw
+      - top_changed
       - yardsticks
       - answer_keys
       - promises
@@ -2373,6 +2397,24 @@ components:
           type: object
           title: Max Error
           description: By level, the least top probability that is automated
+        by_option:
+          anyOf:
+          - additionalProperties:
+              additionalProperties:
+                items:
+                  type: number
+                  maximum: 1.0
+                  minimum: 0.0
+                type: array
+                maxItems: 2
+                minItems: 2
+              type: object
+            propertyNames:
+              const: coverage
+            type: object
+          - type: 'null'
+          title: By Option
+          description: By promise and level, a threshold for each of two options
         reference:
           $ref: '#/components/schemas/Baseline'
         history:
@@ -2685,6 +2727,34 @@ components:
       - level
       - by_option
       title: LevelCovered
+    LexiconSpec:
+      properties:
+        phrases:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Phrases
+        options:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Options
+        scale:
+          type: number
+          maximum: 1000000000000.0
+          minimum: 1.0e-30
+          title: Scale
+        table:
+          type: string
+          title: Table
+      type: object
+      required:
+      - phrases
+      - options
+      - scale
+      - table
+      title: LexiconSpec
+      description: What a state's words add to each option. `table` holds hashes of phrases and their weights, and no text.
     Measures:
       properties:
         n:
@@ -2737,6 +2807,12 @@ components:
           - type: number
           - type: 'null'
           title: Tvd
+        ece_debiased:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Ece Debiased
+          description: ECE without the part that a sample's noise adds
         intervals:
           additionalProperties:
             anyOf:
@@ -2749,7 +2825,7 @@ components:
             - type: 'null'
           type: object
           title: Intervals
-          description: 95%, resampling items
+          description: 95%, by item. Both ECEs have that of the true figure
         binary_brier:
           anyOf:
           - type: number
@@ -2788,6 +2864,7 @@ components:
       - coverage@5%
       - soft_brier
       - tvd
+      - ece_debiased
       - intervals
       - binary_brier
       - reliability
@@ -2965,24 +3042,41 @@ components:
           title: Rich
           default: []
         edges:
-          additionalProperties:
-            type: number
-            maximum: 1.0
-            minimum: 0.0
-          propertyNames:
-            enum:
-            - high
-            - moderately_high
-            - medium
-          type: object
+          anyOf:
+          - additionalProperties:
+              type: number
+              maximum: 1.0
+              minimum: 0.0
+            propertyNames:
+              enum:
+              - high
+              - moderately_high
+              - medium
+            type: object
+          - type: 'null'
           title: Edges
-          description: The highest predicted error in each bucket that was earned
+          description: The highest predicted error in each bucket that was earned, for any other question
+        question_edges:
+          additionalProperties:
+            additionalProperties:
+              type: number
+              maximum: 1.0
+              minimum: 0.0
+            propertyNames:
+              enum:
+              - high
+              - moderately_high
+              - medium
+            type: object
+          type: object
+          title: Question Edges
+          description: The same, by the key of a question
+          default: {}
       type: object
       required:
       - features
       - intercept
       - basic
-      - edges
       title: ProbeSpec
       description: A linear predictor of an answer's error. `source` is the embedder or the layer behind `rich`.
     ProblemDetail:
@@ -3128,8 +3222,14 @@ components:
           title: Days
           type: number
         allow_reorder:
-          default: false
+          default: true
+          description: Serve what the fit believes, even another top option
           title: Allow Reorder
+          type: boolean
+        no_text:
+          default: false
+          description: Learn nothing from the words of logged states
+          title: No Text
           type: boolean
         decision_grade:
           default: 0.16
@@ -3290,6 +3390,10 @@ components:
           type: boolean
           title: Reorder
           default: false
+        text:
+          anyOf:
+          - $ref: '#/components/schemas/LexiconSpec'
+          - type: 'null'
       type: object
       required:
       - floors
@@ -3348,6 +3452,12 @@ components:
           - type: number
           - type: 'null'
           title: Tvd
+        ece_debiased:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Ece Debiased
+          description: ECE without the part that a sample's noise adds
         intervals:
           additionalProperties:
             anyOf:
@@ -3360,7 +3470,7 @@ components:
             - type: 'null'
           type: object
           title: Intervals
-          description: 95%, resampling items
+          description: 95%, by item. Both ECEs have that of the true figure
         binary_brier:
           anyOf:
           - type: number
@@ -3412,6 +3522,12 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Measures'
           - type: 'null'
+        top_changed:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Top Changed
+          description: The share whose top option is not the model's own, if calibrated
         yardsticks:
           anyOf:
           - $ref: '#/components/schemas/Yardsticks'
@@ -3464,6 +3580,7 @@ components:
       - coverage@5%
       - soft_brier
       - tvd
+      - ece_debiased
       - intervals
       - binary_brier
       - reliability
@@ -3475,6 +3592,7 @@ components:
       - calibrations
       - mixed_calibrations
       - raw
+      - top_changed
       - yardsticks
       - answer_keys
       - promises
@@ -3658,6 +3776,7 @@ components:
             - unseen_model
             - unseen_question
             - unseen_language
+            - needs_text
             - level_not_fitted
             - not_calibratable
             - suspended
@@ -3666,6 +3785,13 @@ components:
           - type: 'null'
           default: null
           title: Note
+        upstream_choice:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The model's own top option, where another is served
+          title: Upstream Choice
       required:
       - group
       - scope
@@ -3759,7 +3885,7 @@ components:
         through:
           type: number
           title: Through
-          description: The newest that a job fitted the group on
+          description: The newest that a job fitted the group on, or taught its text from
         changed_at:
           anyOf:
           - type: number

@@ -20,7 +20,7 @@ def main(fits=500):
     cases = [(items, rounded, {}) for items in (20, 50, 150, 500, 2000) for rounded in (True, False)]
     cases += [(60, True, {"copies": 4, "jitter": jitter}) for jitter in (0.0, 1.0)]
     for items, rounded, copies in cases:
-        coverage, broken, automated = study(items, rounded, fits, **copies)
+        coverage, broken, automated, _ = study(items, rounded, fits, **copies)
         kind = "rounded" if rounded else "exact"
         if copies:
             kind = f"4 {'noisy' if copies['jitter'] else 'identical'} copies each"

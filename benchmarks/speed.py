@@ -14,9 +14,12 @@ from benchmarks.large_log import large_log
 from benchmarks.reaction import reaction
 from benchmarks.serving import in_flight, limits, serving, trust
 from benchmarks.soak import soak, storage
+from benchmarks.text import text
 from tests.support.postgres import Postgres
 
-PARTS = {part.__name__: part for part in (serving, in_flight, limits, trust, storage, files, large_log, reaction, soak)}
+PARTS = {
+    part.__name__: part for part in (serving, in_flight, limits, trust, storage, files, text, large_log, reaction, soak)
+}
 
 
 def main(names):

@@ -178,11 +178,11 @@ percents = (
 
 
 @given(percents, st.floats(0.5, 0.98), st.floats(0.5, 0.98))
-def test_the_top_option_stays_and_sets_grow_with_the_level(file, raw, low, high):
+def test_the_choice_leads_its_set_and_sets_grow_with_the_level(file, raw, low, high):
     levels = sorted((low, high))
     small, large = (run(choice(*raw), WORLD.asked, file, model=WORLD.model, coverage=each)[0] for each in levels)
     served = [large["probabilities"][option] for option in large["set"]]
-    assert large["choice"] == large["set"][0] == f"o{raw.index(max(raw)):03}"
+    assert large["choice"] == large["set"][0]
     assert served == sorted(served, reverse=True)
     assert served[0] == max(large["probabilities"].values())
     assert sum(large["probabilities"].values()) == pytest.approx(1)

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import calibrant
+from calibrant.calibration.file import FORMAT
 from calibrant.promises.kinds import KINDS
 from calibrant.store import codecs
 from calibrant.wire.served import Grant, Served
@@ -77,7 +78,7 @@ def test_a_later_releases_fields_are_skipped_in_a_fitted_file():
     rows = read_lines(RELEASED / "new-rows.jsonl.gz")
     later = calibrant.Calibration(json.dumps(fitted).encode())
     assert calibrant.apply(rows, later, **ASKS) == calibrant.apply(rows, RELEASED / "fitted.json", **ASKS)
-    fitted["calibrant"]["format"] += 1
+    fitted["calibrant"]["format"] = FORMAT + 1
     with pytest.raises(calibrant.Invalid, match="upgrade Calibrant"):
         calibrant.Calibration(json.dumps(fitted).encode())
 

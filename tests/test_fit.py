@@ -30,10 +30,10 @@ def test_apply_and_the_service_agree_and_the_same_rows_give_the_same_file(serve,
     rows = WORLD.rows(random, 500) + NOUL.rows(random, 200, "de", "n") + World("score").rows(random, 100, "tr", "s")
     write_rows(tmp_path / "rows.jsonl", rows)
     table = calibrant("fit", "rows.jsonl", "--out", "a.json", cwd=tmp_path).stdout
-    assert all(
-        re.search(each, table)
-        for each in (r"q:en +question_language +500", r"needs about|too many", r"would change .* q:en \+")
-    )
+    printed = r"q:en +question_language +500", r"q:en +0.05 +\d+% \(\d+%–\d+%\)", r"q:en: the top option .* for \+\d"
+    assert all(re.search(each, table) for each in printed)
+    assert "RMSE" not in table
+    assert "RMSE" in calibrant("fit", "rows.jsonl", "--out", "a.json", "--trust", cwd=tmp_path).stdout
     saved = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in reversed(rows))
     (tmp_path / "saved.jsonl.gz").write_bytes(gzip.compress(saved.encode()))
     calibrant("fit", "saved.jsonl.gz", "--out", "b.json", cwd=tmp_path)
@@ -115,16 +115,10 @@ def test_a_tied_dist_is_no_label_and_a_description_is_no_number():
     assert named.offering(["0", "1"]).option_for("High") == 1
 
 
-def test_extra_parameters_need_evidence_and_reordering_needs_leave():
-    def scaling(world, **options):
-        return fit(collect(world.answers(seeded(), 1500)), **options).file.calibrant.groups[0].scaling
-
-    plain = scaling(World(noise=0, sharpness=3, rounded=False), allow_reorder=True)
-    assert (plain.weights, plain.reorder) == ([pytest.approx(1 / 3, rel=0.15)], False)
-    assert (scaling(WORLD).reorder, scaling(WORLD, allow_reorder=True).reorder) == (False, True)
-    raw, _, gold = WORLD.draw(seeded(1), 5000)
-    free = fitted(WORLD.answers(seeded(), 1500), allow_reorder=True).route(WORLD.traffic()).scaling
-    assert (free(raw, raw.argmax(axis=1))[0].argmax(axis=1) == gold).mean() > (raw.argmax(axis=1) == gold).mean() + 0.03
+def test_a_model_that_is_only_too_sure_gets_one_temperature():
+    answers = World(noise=0, sharpness=3, rounded=False).answers(seeded(), 1500)
+    (group,) = fit(collect(answers)).file.calibrant.groups
+    assert group.scaling.weights == [pytest.approx(1 / 3, rel=0.15)]
 
 
 def test_soft_targets_count():
@@ -132,7 +126,7 @@ def test_soft_targets_count():
         each._replace(raw=[0.01, 0.99], top=1, truth=Truth(1, [0.3, 0.7])) for each in NOUL.answers(seeded(), 300)
     ]
     scaling = fitted(answers).route(NOUL.traffic()).scaling
-    assert scaling(np.array([0.01, 0.99]), 1).probabilities[1] == pytest.approx(0.7, abs=0.01)
+    assert scaling.belief(np.array([[0.01, 0.99]]), np.array([1]))[0, 1] == pytest.approx(0.7, abs=0.01)
 
 
 def test_the_jevoss_keys_are_a_correct_jevoss_fit():
@@ -141,7 +135,7 @@ def test_the_jevoss_keys_are_a_correct_jevoss_fit():
     raw, gold = np.array([each.raw for each in answers[:400]]), [each.truth.gold for each in answers[:400]]
 
     def on_truth(temperature):
-        return Temperature(temperature)(raw, 0).probabilities[np.arange(400), gold]
+        return Temperature(temperature).belief(raw)[np.arange(400), gold]
 
     best = minimize_scalar(lambda each: -np.log(on_truth(each)).sum(), bounds=(0.25, 8), method="bounded").x
     assert set(file.temperatures) == set(file.conformal) == {"default", "choice", "choice:en"}

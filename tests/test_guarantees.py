@@ -33,20 +33,16 @@ def test_mean_coverage_reaches_the_level(items, fits, rounded):
 
 
 def test_it_fails_without_the_finite_sample_rank(monkeypatch):
-    monkeypatch.setattr(conformal, "weight_to_cover", lambda level, total, *_, **__: int(level * total))
+    monkeypatch.setattr(conformal, "weight_to_cover", lambda levels, total, *_, **__: np.floor(levels * total))
     assert not covers(20, 120)
 
 
 def test_it_fails_when_scores_are_not_held_out(monkeypatch):
     hard = {"worlds": [World(width=30, signal=3, noise=2, lean=3)]}
     assert covers(100, 25, **hard)
-    choose = scaling.choose_scaling
-
-    def in_sample(*arguments, **options):
-        choice = choose(*arguments, **options)
-        return replace(choice, fit=scaling.CrossFit(choice.fit.final, [choice.fit.final] * scaling.FOLDS))
-
-    monkeypatch.setattr("calibrant.fitting.group.choose_scaling", in_sample)
+    monkeypatch.setattr(
+        scaling.CrossFit, "held_out", lambda fit: ((block, fit.under_final(block)) for block in fit.evidence.blocks())
+    )
     assert not covers(100, 25, **hard)
 
 
@@ -62,7 +58,7 @@ def test_copies_of_an_item_are_not_counted_as_more_evidence(monkeypatch):
 
 def test_the_error_bound_holds_and_fails_without_its_test(monkeypatch):
     def broken_share():
-        _, broken, automated = study(500, False, 40, worlds=WORLDS[:2])
+        _, broken, automated, _ = study(500, False, 40, worlds=WORLDS[:2])
         assert np.mean(automated[0.1]) > 0.1
         return np.mean(broken[0.1])
 
@@ -77,7 +73,7 @@ def test_a_rate_just_above_the_level_is_rarely_accepted(copies):
         confidence, wrong, items = (
             np.repeat(each, copies) for each in (random.random(400), random.random(400) < 0.101, np.arange(400))
         )
-        return risk.safe_cut([risk.Ranking(confidence, wrong, items, np.ones(len(items)))], 0.1) is not None
+        return risk.safe_cuts([risk.Ranking(confidence, wrong, items, np.ones(len(items)))], [0.1]) != [None]
 
     assert np.mean([accepted(seeded(seed)) for seed in range(1500)]) <= 0.05
 
@@ -85,7 +81,7 @@ def test_a_rate_just_above_the_level_is_rarely_accepted(copies):
 def test_a_level_is_kept_only_if_both_sets_of_scores_support_it():
     world = World(width=6, signal=6, noise=1.5, lean=3)
     for seed in range(25):
-        calibrator = fitted(world.answers(seeded(seed), 80 + seed, 3, 1.5), allow_reorder=True)
+        calibrator = fitted(world.answers(seeded(seed), 80 + seed, 3, 1.5))
         assert calibrator.groups["q"].promise(Coverage).threshold_for(0.95)
 
 
@@ -131,9 +127,9 @@ def test_an_answer_of_weight_n_counts_as_n_copies(seed, level):
     ones, cuts = np.ones(weights.sum()), np.array([0.2, 0.5, 0.8])
     weighted = conformal.thresholds(values, items, 1.0 * weights, [1 - level])
     assert weighted == conformal.thresholds(copies[0], copies[2], ones, [1 - level])
-    p_values = risk.Ranking(values, wrong, items, 1.0 * weights).p_values(cuts, level)
+    p_values = risk.Ranking(values, wrong, items, 1.0 * weights).p_values(cuts, np.array([level]), least_risk=0)
     # Uneven weights count as far as their answers are likely to be wrong, so the effective sizes differ a little.
-    of_copies = risk.Ranking(*copies, ones).p_values(cuts, level)
+    of_copies = risk.Ranking(*copies, ones).p_values(cuts, np.array([level]), least_risk=0)
     assert np.log(p_values) == pytest.approx(np.log(of_copies), rel=0.5, abs=0.1)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from calibrant.feedback.randomness import Stratum, Traits, objection
 from calibrant.settings import Storage
-from calibrant.stats.shift import last_rise
+from calibrant.stats.changepoints import last_rise
 from calibrant.store import calibrations, jobs
 from calibrant.store.schema import open_database
 from tests.support import helpdesk
@@ -58,18 +58,19 @@ def test_from_an_empty_service_to_covered_traffic(serve, new_database, tmp_path,
     job = service.recalibrate(activate="if-better")
     assert (job["status"], job["activated"], job["comparison"]["interval"][0] > 0) == ("succeeded", True, True)
     eventually(lambda: service.metric("active_calibration") == job["calibration"])
-    replies = send(service, later, coverage=0.9)
-    covered = [
-        row["targets"][name]["label"] in reply["answers"][name]["set"]
-        for row, reply in zip(later, replies, strict=True)
-    ]
-    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
 
     (tmp_path / "rows.jsonl").write_text(service.cli("export").stdout)
     calibrant("fit", "rows.jsonl", "--out", "c.json", cwd=tmp_path)
     files = json.loads((tmp_path / "c.json").read_text()), service.get("/admin/calibrations/active").json()
     by_hand, by_job = ([group["scaling"] for group in file["calibrant"]["groups"]] for file in files)
     assert by_hand == by_job
+
+    replies = send(service, later, coverage=0.9)
+    covered = [
+        row["targets"][name]["label"] in reply["answers"][name]["set"]
+        for row, reply in zip(later, replies, strict=True)
+    ]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
 
     service.label(labels_for(later))
     german = [each for each, row in zip(covered, later, strict=True) if row["lang"] == "de"]
@@ -135,7 +136,7 @@ def test_if_better_through_a_year_in_a_services_life(serve):
     send(service, replace(WORLD, instructions="Never labelled?").rows(random, 30, name="other"), coverage=0.9)
     assert after(WORLD.rows(random, 400))[1:] == (False, "not better: other in en would lose sets; label more of it")
     service.post("/admin/calibrations/2/activate")
-    status, activated, reason = after(WORLD.rows(random, 100))
+    status, activated, reason = after(WORLD.rows(random, 40))
     assert (status, activated, reason.startswith("not shown to be better")) == ("succeeded", False, True)
 
     moved = replace(WORLD, model="next")

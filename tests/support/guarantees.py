@@ -8,7 +8,7 @@ from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
 from calibrant.promises.error import ErrorBound
 from calibrant.stats.arrays import pick
-from tests.support.worlds import World, fitted, seeded
+from tests.support.worlds import World, fitted, population, seeded
 
 LEVELS = (0.8, 0.9, 0.95)
 ERRORS = (0.02, 0.05, 0.1, 0.2)
@@ -30,23 +30,24 @@ class Study(NamedTuple):
     coverage: dict
     broken: dict
     automated: dict
+    reads_text: list
 
 
 def study(items, rounded, fits, worlds=WORLDS, copies=1, jitter=0.0, label=None):
     """`label` is given the random generator and all answers, and gives those that get a label."""
-    found = Study(defaultdict(list), defaultdict(list), defaultdict(list))
+    found = Study(defaultdict(list), defaultdict(list), defaultdict(list), [])
     for seed in range(fits):
         world = replace(worlds[seed % len(worlds)], rounded=rounded)
         random = seeded([seed, items, copies])
         answers = world.answers(random, items, copies, jitter)
         calibrator = fitted(label(random, answers) if label else answers)
-        raw, true, _ = world.draw(random, POPULATION, 1, jitter)
-        _measure(calibrator.route(world.traffic()), world, raw, true, found)
+        route = calibrator.route(world.traffic())
+        _measure(route, *population(world, random, route, *world.draw(random, POPULATION, 1, jitter)), found)
     return found
 
 
-def _measure(route, world, raw, true, found):
-    calibrated = route.calibrate(raw, raw.argmax(axis=1), world.question.ordered)
+def _measure(route, calibrated, true, found):
+    found.reads_text.append(route.lexicon is not None)
     for level in LEVELS:
         ruling = route.decide(calibrated, Ask(Coverage, level))
         if ruling.grant.made:

@@ -30,7 +30,7 @@ from calibrant.stats.arrays import pick
 from calibrant.wire.answers import Answer
 from calibrant.wire.labelled import LabelledAnswer, Logging, Truth
 from calibrant.wire.served import AUTOMATED
-from tests.support.worlds import World, seeded
+from tests.support.worlds import World, population, seeded
 
 COVERAGE = 0.9
 MAX_ERROR = 0.05
@@ -157,14 +157,18 @@ class Life:
         order = np.argsort(owners + 20 * self.random.random(len(owners)) * (len(owners) > len(golds)), kind="stable")
         question = world.question
         answers = [Answer(question, each, each.index(max(each))) for each in vectors[order].tolist()]
-        cases = [Case(world.model, "en", 0, ASKS, [Given("q", answer)], {}) for answer in answers]
+        states = world.states(self.random, golds)
+        cases = [
+            Case(world.model, "en", 0, ASKS, [Given("q", answer)], {}, states[owner])
+            for answer, owner in zip(answers, owners[order].tolist(), strict=True)
+        ]
         by_ticket = defaultdict(list)
         decided = decide(under(self.calibrator, self.suspensions), cases)
         for at, (owner, case, (served,)) in enumerate(zip(owners[order].tolist(), cases, decided, strict=True)):
             draw = self._dispatcher(day, at).dispatch(case, [served], {})
             by_ticket[owner].append((served, draw, (day + 1 + start) * DAY + at / 100))
         for owner, messages in by_ticket.items():
-            self._close(day, f"{day + start}-{owner}", int(golds[owner]), messages, world)
+            self._close(day, f"{day + start}-{owner}", int(golds[owner]), messages, world, states[owner])
 
     def night(self, day):
         self.labelled += self._due.pop(day, [])
@@ -201,7 +205,7 @@ class Life:
             self._dispatchers[key] = Dispatcher(rates[period], Random(f"{self._seed} {key}"))
         return self._dispatchers[key]
 
-    def _close(self, day, name, gold, messages, world):
+    def _close(self, day, name, gold, messages, world, state):
         """A label by reference reaches every message. Copies have no reference, and each is labelled by itself."""
         has_reference = self.scenario.copies == 1
         for part in [messages] if has_reference else [[each] for each in messages]:
@@ -217,6 +221,7 @@ class Life:
                     raw=served.answer.raw,
                     top=served.answer.top,
                     truth=Truth(outcome.label, said=outcome.said),
+                    state=state,
                     served=served,
                     fingerprint=None if has_reference else name,
                     logging=Logging(decided_at, draw.audit_rate, draw.run),
@@ -236,10 +241,11 @@ class Life:
         route = under(self.calibrator, self.suspensions).route(world.traffic())
         key = world, route.group, bool(route.suspended)
         if key not in self._truths:
-            raw, true, _ = self.draw(world, _POPULATION // self.scenario.messages)
+            raw, true, gold = self.draw(world, _POPULATION // self.scenario.messages)
             true = np.repeat(true, self.scenario.messages, axis=0)
             raw = raw.reshape(len(true), -1)
-            calibrated = route.calibrate(raw, raw.argmax(axis=1), 0)
+            gold = np.repeat(gold, self.scenario.messages)
+            calibrated, true = population(world, self.random, route, raw, true, gold)
             sets, automation = (route.decide(calibrated, ask) for ask in ASKS.promises)
             automated = automation.automate
             self._truths[key] = (

@@ -1,6 +1,7 @@
 """Simulated models whose true probabilities are known."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,10 @@ from calibrant.fitting.fit import fit
 from calibrant.rows.inputs import Inputs
 from calibrant.rows.row import LeftOut
 from calibrant.stats.arrays import softmax
+from calibrant.stats.scaling import one_hot
 from calibrant.wire.answers import as_body
 from calibrant.wire.labelled import LabelledAnswer, Truth
+from calibrant.wire.prose import words_of
 from calibrant.wire.questions import read_question
 from calibrant.wire.traffic import TrafficKey
 
@@ -32,6 +35,8 @@ class World:
     rounded: bool = True
     instructions: str = "Which one?"
     model: str = "simulated"
+    # Given the random generator and the labels, it writes each one's state.
+    writer: Callable | None = None
 
     @property
     def asked(self):
@@ -64,10 +69,14 @@ class World:
         raw = softmax(self.sharpness * (seen + jitter * random.standard_normal(seen.shape)))
         return raw.round(2) if self.rounded else raw, true, gold
 
+    def states(self, random, gold):
+        return self.writer(random, gold) if self.writer else [None] * len(gold)
+
     def answers(self, random, items, copies=1, jitter=0.0, language="en", name="q"):
         raw, _, gold = self.draw(random, items, copies, jitter)
         traffic = self.traffic(language)
         batch = random.integers(1 << 60)
+        states = self.states(random, gold)
         return [
             LabelledAnswer(
                 decision=f"{batch}-{at}",
@@ -77,6 +86,7 @@ class World:
                 raw=probabilities,
                 top=probabilities.index(max(probabilities)),
                 truth=Truth(label),
+                state=states[at],
             )
             for at, (probabilities, label) in enumerate(zip(raw.tolist(), gold.tolist(), strict=True))
         ]
@@ -87,13 +97,22 @@ class World:
             {
                 "id": each.decision,
                 "lang": language,
-                "state": f"Ticket {each.decision}",
+                "state": each.state or f"Ticket {each.decision}",
                 "questions": {name: asked},
                 "targets": {name: {"label": each.traffic.question.options[each.truth.gold]}},
                 "response": {"model": self.model, "answers": {name: body_of(each)}},
             }
             for each in self.answers(random, items)
         ]
+
+
+def population(world, random, route, raw, true, gold):
+    """What a route makes of answers, and their true probabilities. With text, only the labels are known."""
+    from_text = None
+    if route.lexicon:
+        from_text = route.lexicon.read([words_of(state) for state in world.states(random, gold)])
+        true = one_hot(gold, raw.shape[1])
+    return route.calibrate(raw, raw.argmax(axis=1), world.question.ordered, from_text), true
 
 
 def body_of(answer):

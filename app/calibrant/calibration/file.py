@@ -17,13 +17,16 @@ from pydantic import (
     model_validator,
 )
 
+from calibrant.calibration.lexicons import packed, unpacked
 from calibrant.errors import MOST_PROBLEMS, Invalid, Problem
+from calibrant.stats.lexicon import Lexicon
 from calibrant.stats.probes import BASIC_FEATURES
 from calibrant.wire.jsontext import dumps, plain
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import TYPES
 
-FORMAT: Final = 1
+# Format 2 added text, thresholds for each option, and trust buckets for each question.
+FORMAT: Final = 2
 # How like a known key an unknown one must be, by difflib's ratio, to be taken for a misspelling.
 _LIKENESS = 0.82
 
@@ -67,7 +70,8 @@ Count = Annotated[
     BeforeValidator(lambda value: int(value) if type(value) is float and value.is_integer() else value),
 ]
 Key = Annotated[str, AfterValidator(_jevoss_key)]
-Thresholds = dict[Annotated[str, AfterValidator(_level)], Share]
+Level = Annotated[str, AfterValidator(_level)]
+Thresholds = dict[Level, Share]
 Rising = Annotated[Thresholds, AfterValidator(_monotonic(1, "falls as the level rises,"))]
 Falling = Annotated[Thresholds, AfterValidator(_monotonic(-1, "rises with the level"))]
 
@@ -79,6 +83,28 @@ class _Part(BaseModel):
     )
 
 
+class LexiconSpec(_Part):
+    """What a state's words add to each option. `table` holds hashes of phrases and their weights, and no text."""
+
+    phrases: Count = Field(ge=1)
+    options: Count = Field(ge=1)
+    scale: Positive
+    table: str
+
+    @classmethod
+    def of(cls, lexicon: Lexicon) -> Self:
+        phrases, options = lexicon.weights.shape
+        return cls(phrases=phrases, options=options, scale=lexicon.scale, table=packed(lexicon))
+
+    def lexicon(self) -> Lexicon:
+        return unpacked(self.table, self.phrases, self.options, self.scale)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        self.lexicon()
+        return self
+
+
 class ScalingSpec(_Part):
     """The terms and weights of a fitted scaling."""
 
@@ -88,11 +114,12 @@ class ScalingSpec(_Part):
     bias: list[Weight] | None = None
     weights: list[Weight]
     reorder: bool = False
+    text: LexiconSpec | None = None
 
     @property
     def width(self) -> int | None:
         """The number of options that it is tied to, if any."""
-        return len(self.confusion or self.bias or []) or None
+        return self.text.options if self.text else len(self.confusion or self.bias or []) or None
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -100,12 +127,14 @@ class ScalingSpec(_Part):
         term_count = len(self.floors) + 2 * self.lead + len(tied_to_options)
         lengths = {len(part) for part in (*tied_to_options, *(self.confusion or ()))}
         if len(self.weights) != term_count or lengths - {self.width}:
-            raise ValueError("the weights, confusion and bias do not match in size; fit the file again")
+            raise ValueError("the weights, confusion, bias and text do not match in size; fit the file again")
         if min(self.weights[: len(self.floors)]) < 0:
             raise ValueError("a floor's weight is negative; fit the file again")
         return self
 
 
+_TwoShares = Annotated[list[Share], Field(min_length=2, max_length=2)]
+Edges = dict[Literal["high", "moderately_high", "medium"], Share]
 _Counts = Annotated[dict[Text, Annotated[Count, Field(ge=1)]], Field(min_length=1)]
 
 
@@ -120,7 +149,7 @@ class Baseline(_Part):
 class History(_Part):
     """Times of decisions, in seconds since 1970."""
 
-    through: float = Field(description="The newest that a job fitted the group on")
+    through: float = Field(description="The newest that a job fitted the group on, or taught its text from")
     changed_at: float | None = Field(default=None, description="Labels from before this are of other traffic")
 
 
@@ -134,8 +163,26 @@ class GroupSpec(_Part):
     scaling: ScalingSpec
     coverage: Falling = Field(description="By level, the least plausibility that is in the set")
     max_error: Falling = Field(description="By level, the least top probability that is automated")
+    by_option: dict[Literal["coverage"], dict[Level, _TwoShares]] | None = Field(
+        default=None, description="By promise and level, a threshold for each of two options"
+    )
     baseline: Baseline = Field(alias="reference")
     history: History | None = None
+
+    @property
+    def width(self) -> int | None:
+        """The number of options that it is tied to, if any."""
+        return 2 if self.by_option else self.scaling.width
+
+    @model_validator(mode="after")
+    def _widths_agree(self) -> Self:
+        if self.scaling.width not in (None, self.width):
+            raise ValueError("the scaling and the thresholds are for different options; fit the file again")
+        return self
+
+    def option_thresholds(self, promise: str) -> dict[float, list[float]]:
+        by_level = next((each for name, each in (self.by_option or {}).items() if name == promise), {})
+        return {float(level): thresholds for level, thresholds in by_level.items()}
 
     def thresholds(self, promise: str) -> dict[float, float]:
         """By level, those of the promise with this name."""
@@ -150,9 +197,10 @@ class ProbeSpec(_Part):
     intercept: Weight
     basic: list[Weight] = Field(min_length=len(BASIC_FEATURES), max_length=len(BASIC_FEATURES))
     rich: list[Weight] = []
-    edges: dict[Literal["high", "moderately_high", "medium"], Share] = Field(
-        description="The highest predicted error in each bucket that was earned"
+    edges: Edges | None = Field(
+        default=None, description="The highest predicted error in each bucket that was earned, for any other question"
     )
+    question_edges: dict[str, Edges] = Field(default={}, description="The same, by the key of a question")
 
 
 class ModelSpec(_Part):
@@ -161,7 +209,7 @@ class ModelSpec(_Part):
 
 
 class FittedSpec(_Part):
-    format: Literal[1]
+    format: Literal[1, 2]
     decision_grade: Share
     models: dict[Text, ModelSpec]
     groups: list[GroupSpec]

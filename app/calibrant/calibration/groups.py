@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.file import History, ScalingSpec
+from calibrant.calibration.file import History, LexiconSpec, ScalingSpec
 from calibrant.promises.arrays import Calibrated, Ruling
 from calibrant.promises.asks import Ask
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise, Threshold
 from calibrant.stats.arrays import Floats, Ints
+from calibrant.stats.lexicon import Lexicon
 from calibrant.stats.scaling import Scaling, Temperature, Terms
 from calibrant.wire.served import Grant, Note, Scope
 
+_MARK_LENGTH = 8
 _NEVER_MADE = {kind: kind() for kind in KINDS.values()}
 
 
@@ -34,6 +36,12 @@ class Group:
     items: int = 0
     serves: frozenset[tuple[str, str]] = frozenset()
     history: History | None = None
+    reads_text: bool = False
+
+    @property
+    def mark(self) -> str | None:
+        """What the log keeps with each answer of a group that reads text, since it cannot be worked out again."""
+        return self.digest[:_MARK_LENGTH] if self.reads_text else None
 
     def promise(self, kind: type[Promise]) -> Promise:
         return self.promises.get(kind) or _NEVER_MADE[kind]
@@ -46,7 +54,7 @@ class Route(NamedTuple):
     """What a calibration does with some traffic. With no `group` it promises nothing, and `note` says why.
 
     An ask for one of the kinds in `silent_on` gets neither fields nor a note. `suspended` holds, for each kind that is,
-    the thresholds to serve by meanwhile.
+    the thresholds to serve by meanwhile. If the scaling has a lexicon, an answer with no words goes `without_text`.
     """
 
     scaling: Scaling | Temperature | None = None
@@ -54,12 +62,17 @@ class Route(NamedTuple):
     note: Note | None = None
     silent_on: tuple[type[Promise], ...] = ()
     suspended: tuple[Promise, ...] = ()
+    without_text: "Route | None" = None
 
-    def calibrate(self, raw: Floats, raw_top: Ints, ordered: int) -> Calibrated:
-        """For answers (n, k) whose first `ordered` options are steps of a scale."""
+    @property
+    def lexicon(self) -> Lexicon | None:
+        return self.scaling.lexicon if self.scaling else None
+
+    def calibrate(self, raw: Floats, raw_top: Ints, ordered: int, from_text: Floats | None = None) -> Calibrated:
+        """For answers (n, k) whose first `ordered` options are steps of a scale, with the lexicon's logits (n, k)."""
         # JevOss's sets are not runs of steps.
         makes_runs = self.group is not None and self.group.scope != "imported"
-        return Calibrated.of(self.scaling, raw, raw_top, ordered if makes_runs else 0)
+        return Calibrated.of(self.scaling, raw, raw_top, ordered if makes_runs else 0, from_text)
 
     def decide(self, answers: Calibrated, ask: Ask) -> Ruling:
         if ask.kind in self.silent_on:
@@ -80,4 +93,17 @@ def scaling_from(spec: ScalingSpec) -> Scaling:
         confusion=None if spec.confusion is None else np.array(spec.confusion),
         bias=None if spec.bias is None else np.array(spec.bias),
     )
-    return Scaling(terms, np.array(spec.weights), spec.reorder)
+    return Scaling(terms, np.array(spec.weights), spec.reorder, spec.text.lexicon() if spec.text else None)
+
+
+def spec_of(scaling: Scaling) -> ScalingSpec:
+    terms = scaling.terms
+    return ScalingSpec(
+        floors=terms.floors.tolist(),
+        lead=terms.lead,
+        confusion=None if terms.confusion is None else terms.confusion.tolist(),
+        bias=None if terms.bias is None else terms.bias.tolist(),
+        weights=scaling.weights.tolist(),
+        reorder=scaling.reorder,
+        text=LexiconSpec.of(scaling.lexicon) if scaling.lexicon else None,
+    )

@@ -55,6 +55,10 @@ class Calibrator:
         return route
 
     @property
+    def reads_text(self) -> bool:
+        return any(group.reads_text for group in self.groups.values())
+
+    @property
     def embedders(self) -> set[str]:
         """The text models that its error predictors were fitted with."""
         specs = [probe.spec for probes in self.probes.values() for probe in probes]
@@ -113,9 +117,6 @@ class Fitted(Calibrator):
         super().__init__()
         # By model and question, then by language.
         self._candidates: dict[tuple[str, str], dict[str, _Candidate]] = {}
-        for group_spec in spec.groups:
-            self._add(group_spec)
-        self.baselines[ALL_TRAFFIC] = spec.baseline
         self._fallbacks = {
             model: {
                 question_type: scaling_from(scaling)
@@ -124,6 +125,9 @@ class Fitted(Calibrator):
             }
             for model, known in spec.models.items()
         }
+        for group_spec in spec.groups:
+            self._add(group_spec)
+        self.baselines[ALL_TRAFFIC] = spec.baseline
         self.probes = {model: [Probe(probe) for probe in known.probes] for model, known in spec.models.items()}
         self.models = set(spec.models)
         self.question_keys = {key for _, key in self._candidates}
@@ -134,7 +138,7 @@ class Fitted(Calibrator):
         group = group_from(spec)
         self.groups[spec.name] = group
         self.baselines[spec.name] = spec.baseline
-        candidate = _Candidate(Route(scaling_from(spec.scaling), group), spec.scaling.width)
+        candidate = _Candidate(Route(scaling_from(spec.scaling), group), spec.width)
         for question, languages in spec.serves.items():
             by_language = self._candidates.setdefault((spec.model, question), {})
             by_language.update(dict.fromkeys(languages, candidate))
@@ -150,9 +154,15 @@ class Fitted(Calibrator):
         for tag in fallbacks(traffic.language):
             candidate = by_language.get(tag)
             if candidate and candidate.width in (None, len(question.options)):
-                return candidate.route
+                return self._with_detour(candidate.route, traffic)
         note: Note = "unseen_language" if by_language else "unseen_question"
         return Route(self._fallbacks[model].get(question.type), note=note)
+
+    def _with_detour(self, route: Route, traffic: TrafficKey) -> Route:
+        if not route.lexicon:
+            return route
+        fallback = self._fallbacks[traffic.model].get(traffic.question.type)
+        return route._replace(without_text=Route(fallback, note="needs_text"))
 
 
 def any_new_like(question: Question) -> str:
@@ -166,17 +176,18 @@ def group_from(spec: GroupSpec) -> Group:
         name=spec.name,
         scope=spec.scope,
         digest=digest_of(spec),
-        promises={kind: kind(spec.thresholds(kind.name)) for kind in kinds},
+        promises={kind: kind(spec.thresholds(kind.name), spec.option_thresholds(kind.name)) for kind in kinds},
         items=spec.baseline.size,
         serves=frozenset((question, tag) for question, tags in spec.serves.items() for tag in tags),
         history=spec.history,
+        reads_text=spec.scaling.text is not None,
     )
 
 
 def digest_of(spec: GroupSpec) -> str:
     """Its question tells it from a twin that was fitted on the same numbers. A merge may trim a pool's questions."""
     questions = [] if spec.scope == "pooled" else sorted(spec.serves)
-    return _digest([questions, spec.model_dump(include={"model", "scaling", "baseline", *KINDS})])
+    return _digest([questions, spec.model_dump(include={"model", "scaling", "baseline", "by_option", *KINDS})])
 
 
 def calibrator_from(file: CalibrationFile) -> Calibrator:

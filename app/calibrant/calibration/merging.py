@@ -1,6 +1,6 @@
 """Put some groups into a calibration, and keep its others."""
 
-from calibrant.calibration.file import CalibrationFile, FittedSpec, GroupSpec, ModelSpec
+from calibrant.calibration.file import CalibrationFile, FittedSpec, GroupSpec, ModelSpec, ProbeSpec
 from calibrant.calibration.lookup import digest_of
 from calibrant.wire.language import fallbacks
 
@@ -51,7 +51,18 @@ def _model(old: FittedSpec, new: FittedSpec, model: str) -> ModelSpec:
         return (old.models | new.models)[model]
     # A probe's buckets are earned at one decision grade, and the file has one.
     old_probes = old.models[model].probes if old.decision_grade == new.decision_grade else []
+    new_probes = new.models[model].probes
     return ModelSpec(
         fallbacks=old.models[model].fallbacks | new.models[model].fallbacks,
-        probes=new.models[model].probes or old_probes,
+        probes=[*_for_other_questions(old_probes, new_probes), *new_probes] if new_probes else old_probes,
     )
+
+
+def _for_other_questions(old: list[ProbeSpec], new: list[ProbeSpec]) -> list[ProbeSpec]:
+    """A question that has buckets of its own keeps them, and the probe that earned them, until it gets new ones."""
+    renewed = {question for probe in new for question in probe.question_edges}
+    kept = []
+    for probe in old:
+        if edges := {question: own for question, own in probe.question_edges.items() if question not in renewed}:
+            kept.append(probe.model_copy(update={"edges": None, "question_edges": edges}))
+    return kept

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.calibration.file import ProbeSpec
+from calibrant.calibration.file import Edges, ProbeSpec
 from calibrant.stats.arrays import Floats
 from calibrant.stats.probes import basic_features
 from calibrant.wire.language import texts
 from calibrant.wire.questions import Question
-from calibrant.wire.served import Prediction, Trust
+from calibrant.wire.served import Prediction
 
 # An answer is decision-grade when its total variation distance to the truth is at most this.
 DECISION_GRADE = 0.16
@@ -40,8 +40,9 @@ def embed_all(embedder: Embedder, texts: Mapping[str, str]) -> dict[str, Embeddi
 
 
 class Clues(NamedTuple):
-    """What is known about an answer beside its probabilities."""
+    """What is known about an answer beside its probabilities. `question` is its key."""
 
+    question: str
     state_length: int
     embedding: Embedding | None
     layers: Mapping[str, Layer] | None
@@ -54,7 +55,10 @@ class Probe:
         self.spec = spec
         self.basic = np.array(spec.basic)
         self._rich = np.array(spec.rich)
-        self._edges = sorted(spec.edges.items(), key=lambda name_and_edge: name_and_edge[1])
+
+    def edges_for(self, question: str) -> Edges | None:
+        """None if it does not serve the question with this key."""
+        return self.spec.question_edges.get(question, self.spec.edges)
 
     def offset(self, clues: Clues) -> float | None:
         """The intercept and what the richer features add to it; None when they are not at hand."""
@@ -65,10 +69,6 @@ class Probe:
             return None
         return self.spec.intercept + float(self._rich @ np.asarray(values))
 
-    def prediction(self, linear: float) -> Prediction:
-        expected_error = min(max(linear, 0.0), 1.0)
-        return Prediction(expected_error, self._bucket(expected_error))
-
     def _rich_features(self, clues: Clues) -> Layer | None:
         if self.spec.features == "activations":
             return clues.layers.get(self.spec.source or "") if clues.layers else None
@@ -76,11 +76,11 @@ class Probe:
             return clues.embedding.vector
         return None
 
-    def _bucket(self, expected_error: float) -> Trust:
-        for name, edge in self._edges:
-            if expected_error <= edge:
-                return name
-        return "low"
+
+def _prediction(linear: float, edges: Edges) -> Prediction:
+    expected_error = min(max(linear, 0.0), 1.0)
+    earned = [name for name, edge in edges.items() if expected_error <= edge]
+    return Prediction(expected_error, min(earned, key=edges.__getitem__) if earned else "low")
 
 
 def predict(probes: Sequence[Probe], probabilities: Floats, clues: Sequence[Clues]) -> list[Prediction | None]:
@@ -92,8 +92,9 @@ def predict(probes: Sequence[Probe], probabilities: Floats, clues: Sequence[Clue
     for probe in probes:
         basic_terms = np.vecdot(features, probe.basic).tolist()
         for at, known in enumerate(clues):
-            if predictions[at] is None and (offset := probe.offset(known)) is not None:
-                predictions[at] = probe.prediction(basic_terms[at] + offset)
+            edges = probe.edges_for(known.question)
+            if predictions[at] is None and edges is not None and (offset := probe.offset(known)) is not None:
+                predictions[at] = _prediction(basic_terms[at] + offset, edges)
     return predictions
 
 

@@ -12,6 +12,7 @@ from calibrant.cli.options import (
     DataDir,
     Embedder,
     Language,
+    NoText,
     QuestionName,
     Since,
     Source,
@@ -36,12 +37,14 @@ def fit(
     reask: Annotated[bool, Option("--reask", help="Ask for every answer, recorded or not.")] = False,
     concurrency: Annotated[int, Option(min=1, max=256, help="Requests to have in flight.")] = 8,
     answers: Annotated[Path | None, Option(help="Where asked answers are kept. [default: beside --out]")] = None,
-    allow_reorder: AllowReorder = False,
+    allow_reorder: AllowReorder = True,
+    no_text: NoText = False,
     any_labels: Annotated[bool, Option("--any-labels", help="Also use labels that are marked as not random.")] = False,
     decision_grade: Annotated[
         float | None, Option(callback=share, help="The most error that is still decision-grade. [default: 0.16]")
     ] = None,
     ratings: Annotated[Path | None, Option(help="Choose the decision grade from columns `tvd` and `rating`.")] = None,
+    trust: Annotated[bool, Option("--trust", help="Also print how well each answer's error is predicted.")] = False,
     embedder: Embedder = None,
 ) -> None:
     """Fit a calibration.json from labelled rows."""
@@ -54,6 +57,7 @@ def fit(
         model=model,
         out=out,
         allow_reorder=allow_reorder,
+        no_text=no_text,
         any_labels=any_labels,
         decision_grade=decision_grade,
         ratings=ratings,
@@ -64,7 +68,7 @@ def fit(
         answers=answers,
     )
     assert calibration.fit
-    print_fit(calibration.fit, out, allow_reorder=allow_reorder)
+    print_fit(calibration.fit, out, with_trust=trust or bool(embedder or ratings or decision_grade))
 
 
 def apply(

@@ -7,12 +7,16 @@ from calibrant.fitting.fit import Fit
 from calibrant.fitting.group import FittedGroup
 from calibrant.fitting.trust import Estimate, ProbeTrial
 from calibrant.reports.html import ABSENT, number, percent
+from calibrant.stats.forecast import MULTIPLES, Outlook
+
+# Less would be printed as none.
+_LEAST_CHANGE_SHOWN = 0.0005
 
 
-def print_fit(fit: Fit, out: Path, *, allow_reorder: bool) -> None:
+def print_fit(fit: Fit, out: Path, *, with_trust: bool) -> None:
     table(
         "Held-out figures, raw → calibrated",
-        ("Group", "Scope", "Labels", "Accuracy", "Log loss", "ECE"),
+        ("Group", "Scope", "Labels", "Accuracy", "Log loss", "ECE", "Text"),
         map(_figures, fit.groups),
     )
     asks = list(fit.groups[0].outlook)
@@ -22,17 +26,29 @@ def print_fit(fit: Fit, out: Path, *, allow_reorder: bool) -> None:
         ((group.spec.name, *group.outlook.values()) for group in fit.groups),
     )
     table(
-        "Predicted error (trust) on held-out answers, with 95% intervals",
-        ("Model", "Features", "RMSE", "AUROC", "Pearson", "p", "Used"),
-        (_trial(model, trial) for model, trials in fit.trust.items() for trial in trials),
+        "Forecast: the share automated with more labels, and its likely range",
+        ("Group", "max_error", *(f"{multiple} times the labels" for multiple in MULTIPLES)),
+        (
+            (group.spec.name, str(level), *map(_share_automated, outlooks))
+            for group in fit.groups
+            for level, outlooks in group.forecast.items()
+        ),
     )
-    if gains := [f"{group.spec.name} {group.reorder_gain:+.1%}" for group in fit.groups if group.reorder_gain]:
-        verb = "changed" if allow_reorder else "would change"
-        say(f"--allow-reorder {verb} held-out accuracy: {', '.join(gains)}.")
-    else:
-        say("--allow-reorder shows no gain.")
+    if with_trust:
+        table(
+            "Predicted error (trust) on held-out answers, with 95% intervals",
+            ("Model", "Features", "RMSE", "AUROC", "Pearson", "p", "Used"),
+            (_trial(model, trial) for model, trials in fit.trust.items() for trial in trials),
+        )
+    for group in fit.groups:
+        if group.changed >= _LEAST_CHANGE_SHOWN:
+            gain = 100 * (group.held_out.accuracy - group.raw.accuracy)
+            change = f"the top option changes in {group.changed:.1%} of answers"
+            say(f"{group.spec.name}: {change}, for {gain:+.1f} points of accuracy.")
+    if any(group.spec.scaling.text for group in fit.groups):
+        say("A group that reads text promises nothing without a state. --no-text leaves words out of the file.")
     if fit.unserved:
-        say(f"{fit.unserved:,} answers are too few for any group; answers like them will get a note and no promise.")
+        say(f"{fit.unserved:,} answers are in no group; answers like them will get a note and no promise.")
     say(f"Wrote {out}.")
 
 
@@ -41,10 +57,15 @@ def _figures(group: FittedGroup) -> list[str]:
         group.spec.name,
         group.spec.scope,
         f"{group.spec.labels:,}",
-        percent(group.held_out.accuracy),
+        f"{percent(group.raw.accuracy)} → {percent(group.held_out.accuracy)}",
         f"{number(group.raw.nll)} → {number(group.held_out.nll)}",
         f"{number(group.raw.ece)} → {number(group.held_out.ece)}",
+        "yes" if group.spec.scaling.text else "no",
     ]
+
+
+def _share_automated(outlook: Outlook) -> str:
+    return f"{outlook.likely:.0%} ({outlook.low:.0%}–{outlook.high:.0%})"
 
 
 def _trial(model: str, trial: ProbeTrial) -> list[str]:

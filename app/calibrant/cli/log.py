@@ -13,6 +13,7 @@ from calibrant.cli.options import (
     Embedder,
     Language,
     ModelName,
+    NoText,
     QuestionName,
     Since,
     Source,
@@ -29,7 +30,8 @@ DECLINED = 3
 def recalibrate(
     activate: Annotated[Literal["never", "if-better"], Option(help="When to activate the candidate.")] = "never",
     days: Annotated[float, Option(min=1e-6, max=36_500, help="How far back to read the log.")] = 30,
-    allow_reorder: AllowReorder = False,
+    allow_reorder: AllowReorder = True,
+    no_text: NoText = False,
     decision_grade: Annotated[
         float, Option(callback=share, help="The most error that is still decision-grade.")
     ] = 0.16,
@@ -48,7 +50,9 @@ def recalibrate(
     from calibrant.store.jobs import get
 
     database = open_log(data_dir, database_url)
-    request = Recalibration(activate=activate, days=days, allow_reorder=allow_reorder, decision_grade=decision_grade)
+    request = Recalibration(
+        activate=activate, days=days, allow_reorder=allow_reorder, no_text=no_text, decision_grade=decision_grade
+    )
     job = jobs.enqueue(database, request)
     while (state := JobState.of(get(database, job))).status in ("queued", "running"):
         if not jobs.run_next(database, embedder):

@@ -35,7 +35,11 @@ Embedder = Annotated[
     str | None,
     typer.Option(envvar="CALIBRANT_EMBEDDER", help="A Hugging Face model or folder (ONNX), for trust's text features."),
 ]
-AllowReorder = Annotated[bool, typer.Option("--allow-reorder", help="Let a bias per option change the top option.")]
+AllowReorder = Annotated[
+    bool,
+    typer.Option("--allow-reorder/--keep-top", help="Serve what the fit believes, or keep the model's top option."),
+]
+NoText = Annotated[bool, typer.Option("--no-text", help="Learn nothing from the states' words.")]
 Since = Annotated[float | None, moment_option("Only decisions from this time")]
 Until = Annotated[float | None, moment_option("Only decisions before this time")]
 QuestionName = Annotated[str | None, typer.Option(help="Only the question with this name.")]

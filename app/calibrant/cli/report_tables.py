@@ -53,7 +53,8 @@ def _title(group: GroupSection, with_model: bool) -> str:
 def _summary(name: str, section: Section) -> list[str]:
     views = [section.raw, section] if section.raw else [section]
     moved = [" → ".join(number(getattr(view, metric)) for view in views) for metric in ("ece", "brier", "nll")]
-    return [name, f"{section.n:,}", percent(section.accuracy), *moved]
+    accuracy = " → ".join(percent(view.accuracy) for view in (views if section.top_changed else [section]))
+    return [name, f"{section.n:,}", accuracy, *moved]
 
 
 def _print_section(name: str, section: Section) -> None:
@@ -90,6 +91,8 @@ def _print_metrics(name: str, section: Section, views: dict[str, Measures]) -> N
     ]
     rows.append(["Distinct probabilities", *(f"{view.distinct_probabilities:,}" for view in views.values())])
     rows.append(["Share from 0.1 to 0.9", *(percent(view.share_between) for view in views.values())])
+    if section.top_changed:
+        rows.append(["Top option changed", "", percent(section.top_changed)])
     table(f"{name}: {section.n:,} labels, with 95% intervals", ("", *views), rows)
     if section.yardsticks:
         say(

@@ -7,6 +7,7 @@ from typing import Any
 from calibrant.calibration.trust import Embedding
 from calibrant.promises.asks import Asks
 from calibrant.wire.answers import Answer
+from calibrant.wire.prose import words_of
 from calibrant.wire.served import Layers
 
 
@@ -34,3 +35,12 @@ class Case:
     asks: Asks
     answers: list[Given]
     embeddings: Mapping[str, Embedding]
+    state: Any = None
+    _words: str | None = None
+
+    @property
+    def words(self) -> str:
+        """Worked out only for a group that reads them."""
+        if self._words is None:
+            self._words = words_of(self.state)
+        return self._words

@@ -18,6 +18,7 @@ from calibrant.deciding.case import Case, Given
 from calibrant.promises.arrays import Calibrated, Ruling
 from calibrant.promises.asks import Asks
 from calibrant.stats.arrays import Floats
+from calibrant.stats.phrases import Bags, bags_of
 from calibrant.wire.answers import Answer
 from calibrant.wire.served import Note, Prediction, Served
 from calibrant.wire.traffic import TrafficKey
@@ -64,20 +65,46 @@ def decide(calibrator: Calibrator, cases: Sequence[Case]) -> list[list[Served]]:
     alike: dict[_Handling, list[_Pending]] = {}
     for (traffic, asks), pending in by_traffic.items():
         question = traffic.question
-        handling = _Handling(calibrator.route(traffic), traffic.model, len(question.options), question.ordered, asks)
-        alike.setdefault(handling, []).extend(pending)
+        for route, own in _by_route(calibrator.route(traffic), pending):
+            handling = _Handling(route, traffic.model, len(question.options), question.ordered, asks)
+            alike.setdefault(handling, []).extend(own)
+    # The questions of a batch mostly have the same states, whose phrases are then hashed once.
+    hashed: dict[tuple[str, ...], Bags] = {}
     for handling, pending in alike.items():
-        for waiting, served in zip(pending, _serve(calibrator, handling, pending), strict=True):
+        calibrated = _calibrate(handling, pending, hashed)
+        for waiting, served in zip(pending, _serve(calibrator, handling, pending, calibrated), strict=True):
             waiting.results[waiting.place] = served
     return decided
 
 
-def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending]) -> Iterator[Served]:
-    route = handling.route
-    asks = handling.asks
+def _by_route(route: Route, pending: list[_Pending]) -> Iterator[tuple[Route, list[_Pending]]]:
+    """A promise that was fitted with text is never made without it."""
+    if not route.without_text:
+        yield route, pending
+        return
+    if with_words := [waiting for waiting in pending if waiting.case.words]:
+        yield route, with_words
+    if len(with_words) < len(pending):
+        yield route.without_text, [waiting for waiting in pending if not waiting.case.words]
+
+
+def _calibrate(handling: _Handling, pending: list[_Pending], hashed: dict[tuple[str, ...], Bags]) -> Calibrated:
     raw = np.array([waiting.answer.raw for waiting in pending], np.float64)
     raw_top = np.array([waiting.answer.top for waiting in pending])
-    calibrated = route.calibrate(raw, raw_top, handling.ordered)
+    from_text = None
+    if lexicon := handling.route.lexicon:
+        texts = tuple(waiting.case.words for waiting in pending)
+        if texts not in hashed:
+            hashed[texts] = bags_of(texts)
+        from_text = lexicon.weigh(hashed[texts])
+    return handling.route.calibrate(raw, raw_top, handling.ordered, from_text)
+
+
+def _serve(
+    calibrator: Calibrator, handling: _Handling, pending: list[_Pending], calibrated: Calibrated
+) -> Iterator[Served]:
+    route = handling.route
+    asks = handling.asks
     rulings = {ask.kind: route.decide(calibrated, ask) for ask in asks.promises}
 
     grants = {kind.name: ruling.grant for kind, ruling in rulings.items()}
@@ -86,6 +113,7 @@ def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending])
     shortfall: Note = "suspended" if is_suspended else "level_not_fitted"
     group = route.group.name if route.group else None
     scope = route.group.scope if route.group else None
+    mark = route.group.mark if route.group else None
     nothing = [None] * len(pending)
     columns = zip(
         pending,
@@ -103,9 +131,11 @@ def _serve(calibrator: Calibrator, handling: _Handling, pending: list[_Pending])
         answer = waiting.answer
         layers = waiting.given.layers
         # By position, since keywords would cost a microsecond an answer.
-        yield Served(
+        served = Served(
             name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers
         )
+        served.mark = mark
+        yield served
 
 
 def _automate(rulings: list[Ruling]) -> list[bool] | None:
@@ -147,7 +177,12 @@ def _predictions(
     if not (handling.asks.trust and handling.route.group):
         return None
     clues = [
-        Clues(waiting.case.state_length, waiting.case.embeddings.get(waiting.given.name), waiting.given.layers)
+        Clues(
+            question=waiting.answer.question.key,
+            state_length=waiting.case.state_length,
+            embedding=waiting.case.embeddings.get(waiting.given.name),
+            layers=waiting.given.layers,
+        )
         for waiting in pending
     ]
     return predict(calibrator.probes.get(handling.model, ()), probabilities, clues)

@@ -53,7 +53,7 @@ def read_case(
         _read_given(name, read_question(questions.get(name), request), body, with_layers)
         for name, body in response["answers"].items()
     ]
-    return Case(model_of(response), language, state_length, asks, answers, embeddings)
+    return Case(model_of(response), language, state_length, asks, answers, embeddings, request.get("state"))
 
 
 def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> None:
@@ -70,6 +70,8 @@ def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> N
         treatment = {"group": served.group, "scope": served.scope}
         if served.note:
             treatment["note"] = served.note
+        if (upstream_choice := served.upstream_choice) is not None:
+            treatment["upstream_choice"] = upstream_choice
         treatments[served.name] = treatment
     response["x_calibrant"] = {
         "decision_id": stamp.decision_id,

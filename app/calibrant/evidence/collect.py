@@ -9,11 +9,22 @@ from typing import TypeVar
 import numpy as np
 
 from calibrant.calibration.trust import text_for
-from calibrant.evidence.columns import NO_DIST, NO_LANE, Catalogue, Draws, Evidence, Features, Treatment
+from calibrant.evidence.columns import (
+    NO_DIST,
+    NO_LANE,
+    NO_STATE,
+    NO_WORDS,
+    Catalogue,
+    Draws,
+    Evidence,
+    Features,
+    Treatment,
+)
 from calibrant.evidence.counting import weigh
 from calibrant.evidence.items import NO_COPY, with_copies_joined
 from calibrant.stats.arrays import Ints
 from calibrant.wire.labelled import SAID, LabelledAnswer, Logging
+from calibrant.wire.prose import words_of
 from calibrant.wire.questions import Question
 from calibrant.wire.served import LANES, Turn
 from calibrant.wire.traffic import TrafficKey
@@ -26,15 +37,15 @@ _USUAL_COST = 1.0
 _UNNUMBERED = Turn(NO_LANE, 0, 0, 0, 0, 0)
 
 
-def collect(answers: Iterable[LabelledAnswer], *, texts: bool = False) -> Evidence:
+def collect(answers: Iterable[LabelledAnswer], *, words: bool = True, texts: bool = False) -> Evidence:
     """Answers of the log must come oldest first, and all of a kind of traffic together, since they weigh each other.
 
-    With `texts`, it keeps the text that an embedder would read.
+    With `words`, it keeps those of each state that is known. With `texts`, it keeps what an embedder would read.
     """
-    collector = _Collector(texts)
+    collector = Collector(words=words, texts=texts)
     for answer in answers:
         collector.add(answer)
-    return weigh(collector.evidence())
+    return collector.evidence()
 
 
 class _Codes(dict[Value, int]):
@@ -45,8 +56,12 @@ class _Codes(dict[Value, int]):
         return self[value]
 
 
-class _Collector:
-    def __init__(self, texts: bool) -> None:
+class Collector:
+    """As `collect`, for a reader that fills more than one."""
+
+    def __init__(self, *, words: bool, texts: bool = False) -> None:
+        self._keeps_words = words
+        self._word_codes = _Codes[str | None]({None: NO_STATE, "": NO_WORDS})
         self._keeps_texts = texts
         self._traffic_codes = _Codes[TrafficKey]()
         self._vote_codes = _Codes[tuple[tuple[str, int], ...]]({(): _NONE})
@@ -62,9 +77,11 @@ class _Collector:
         self._weight = array("d")
         self._missing = array("d")
         self._top = array("q")
+        self._served_top = array("q")
         self._gold = array("q")
         self._raw_at = array("q")
         self._dist_at = array("q")
+        self._served_at = array("q")
         self._cost = array("d")
         self._state_length = array("q")
         self._calibration = array("q")
@@ -72,11 +89,16 @@ class _Collector:
         self._votes = array("q")
         self._treatment = array("q")
         self._features = array("q")
+        self._words = array("q")
         self._draws = _DrawCollector()
+
+    def __len__(self) -> int:
+        return len(self._item)
 
     def add(self, answer: LabelledAnswer) -> None:
         truth = answer.truth
-        prediction = answer.served.prediction if answer.served else None
+        served = answer.served
+        prediction = served.prediction if served else None
         self._note_name(answer)
         traffic = self._traffic_codes[answer.traffic]
         self._traffic.append(traffic)
@@ -86,9 +108,12 @@ class _Collector:
         self._weight.append(0.0 if truth.said == "other" else truth.weight)
         self._missing.append(truth.missing)
         self._top.append(answer.top)
+        self._served_top.append(served.top if served and served.answer else answer.top)
         self._gold.append(truth.gold)
         self._raw_at.append(self._keep_cells(answer.raw))
         self._dist_at.append(NO_DIST if truth.dist is None else self._keep_cells(truth.dist))
+        to_replay = served and served.mark and served.probabilities
+        self._served_at.append(self._keep_cells(to_replay) if to_replay else NO_DIST)
         self._cost.append(_USUAL_COST if truth.loss is None else truth.loss)
         self._state_length.append(answer.state_length)
         self._calibration.append(answer.calibration or 0)
@@ -96,6 +121,8 @@ class _Collector:
         self._votes.append(self._vote_code(answer))
         self._treatment.append(self._treatment_code(answer))
         self._features.append(self._keep_features(answer))
+        has_state = self._keeps_words and answer.state is not None
+        self._words.append(self._word_codes[words_of(answer.state)] if has_state else NO_STATE)
         if answer.logging:
             self._draws.add(answer, answer.logging, traffic)
 
@@ -103,7 +130,7 @@ class _Collector:
         catalogue = self._catalogue()
         sorted_code = {key: code for code, key in enumerate(catalogue.traffic)}
         recoded = np.array([sorted_code[key] for key in self._traffic_codes], np.int64)
-        return Evidence(
+        unweighed = Evidence(
             catalogue=catalogue,
             traffic=recoded[_ints(self._traffic)],
             decision=_ints(self._decision),
@@ -113,9 +140,11 @@ class _Collector:
             worth=np.ones(len(self._item)),
             missing=np.frombuffer(self._missing),
             top=_ints(self._top),
+            served_top=_ints(self._served_top),
             gold=_ints(self._gold),
             raw_at=_ints(self._raw_at),
             dist_at=_ints(self._dist_at),
+            served_at=_ints(self._served_at),
             cost=np.frombuffer(self._cost),
             state_length=_ints(self._state_length),
             calibration=_ints(self._calibration),
@@ -123,8 +152,10 @@ class _Collector:
             votes=_ints(self._votes),
             treatment=_ints(self._treatment),
             features=_ints(self._features),
+            words=_ints(self._words),
             draws=self._draws.draws(),
         )
+        return weigh(unweighed)
 
     def _catalogue(self) -> Catalogue:
         """Sorted, so that nothing depends on the order in which the answers came."""
@@ -144,6 +175,7 @@ class _Collector:
             votes=[dict(votes) for votes in self._vote_codes],
             treatments=list(self._treatment_codes),
             features=self._all_features,
+            words=[words or "" for words in self._word_codes],
         )
 
     def _note_name(self, answer: LabelledAnswer) -> None:
@@ -170,6 +202,7 @@ class _Collector:
             in_set=served.members is None or answer.truth.gold in served.members,
             automate=True if served.note == "held_for_audit" else served.automate,
             trust=served.prediction.trust if served.prediction else None,
+            mark=served.mark,
         )
         return self._treatment_codes[treatment]
 

@@ -19,6 +19,9 @@ from calibrant.wire.traffic import TrafficKey
 
 NO_DIST = -1
 NO_LANE = -1
+# The codes of the words of a state that is not known, and of one that has none.
+NO_STATE = 0
+NO_WORDS = 1
 # Probabilities in one block: about 2 MB for each array made from it.
 _BLOCK_CELLS = 250_000
 
@@ -26,13 +29,15 @@ _BLOCK_CELLS = 250_000
 class Treatment(NamedTuple):
     """What the service did with an answer, as far as a label can judge it.
 
-    `in_set` says whether the set held the truth. One that the audit held back counts as automated.
+    `in_set` says whether the set held the truth. One that the audit held back counts as automated. `mark` is
+    that of the group, if it read text.
     """
 
     grants: tuple[tuple[str, Grant], ...] = ()
     in_set: bool = True
     automate: bool | None = None
     trust: Trust | None = None
+    mark: str | None = None
 
     def promised(self, promise: str) -> float | None:
         """The level at which the promise with this name was made, if it was."""
@@ -63,6 +68,7 @@ class Catalogue:
     votes: list[Mapping[str, int]]
     treatments: list[Treatment]
     features: list[Features]
+    words: list[str]
 
     @cached_property
     def question_of(self) -> Ints:
@@ -130,12 +136,15 @@ class Evidence:
     worth: Floats
     # The weight of the answers that were due a label, have none, and are taken to be like this one.
     missing: Floats
-    # Positions among the options: the upstream's top one, and the truth, OUTSIDE or CONTESTED.
+    # Positions among the options: the upstream's top one, the one that was served, and the truth, OUTSIDE or CONTESTED.
     top: Ints
+    served_top: Ints
     gold: Ints
-    # Where the raw probabilities, and the truth's shares or NO_DIST, start in the catalogue's `cells`.
+    # Where these start in the catalogue's `cells`: the raw probabilities, the truth's shares or NO_DIST, and the served
+    # probabilities of an answer with a mark.
     raw_at: Ints
     dist_at: Ints
+    served_at: Ints
     # What an error costs.
     cost: Floats
     state_length: Ints
@@ -146,6 +155,7 @@ class Evidence:
     votes: Ints
     treatment: Ints
     features: Ints
+    words: Ints
     # None for rows.
     draws: Draws | None
 
@@ -190,6 +200,18 @@ class Evidence:
         """How many options each answer has."""
         return self.catalogue.width_of[self.traffic]
 
+    @property
+    def has_words(self) -> Bools:
+        return self.words > NO_WORDS
+
+    def texts(self) -> list[str]:
+        """The words of each answer's state."""
+        return [self.catalogue.words[code] for code in self.words.tolist()]
+
+    def marked(self, mark: str | None) -> Bools:
+        """Which answers the group with this mark served."""
+        return self.treated(lambda treatment: mark is not None and treatment.mark == mark, np.bool_)
+
     def key_at(self, at: int) -> TrafficKey:
         return self.catalogue.traffic[int(self.traffic[at])]
 
@@ -232,13 +254,19 @@ class Evidence:
         none = np.zeros(len(self), np.int64)
         return replace(self, calibration=none, treatment=none, expected_error=np.full(len(self), np.nan))
 
+    def without_words(self) -> Self:
+        return replace(self, words=np.full(len(self), NO_STATE))
+
     def relabelled(self, gold: Ints) -> Self:
         """The same answers under another answer key."""
         return replace(self, gold=gold, dist_at=np.full(len(self), NO_DIST))
 
-    def blocks(self, *apart: Ints) -> Iterator["Block"]:
+    def blocks(self, *apart: Ints, among: Ints | None = None) -> Iterator["Block"]:
         """Blocks of bounded size, each with one shape and one value of every code (n,) in `apart`."""
-        for at in positions_by(self.width, self.catalogue.ordered_of[self.traffic], *apart):
+        wanted = np.arange(len(self)) if among is None else among
+        codes = self.width, self.catalogue.ordered_of[self.traffic], *apart
+        for part in positions_by(*(code[wanted] for code in codes)):
+            at = wanted[part]
             question = self.key_at(at[0]).question
             width = len(question.options)
             step = max(1, _BLOCK_CELLS // width)
@@ -281,7 +309,16 @@ class Block:
         truth[self.soft] = self._cells(self.evidence.dist_at[self.at[self.soft]])
         return truth
 
+    def as_served(self) -> Calibrated:
+        """For answers with a mark. What was served stands for the belief, as it is unless the top option was kept."""
+        probabilities = self._cells(self.evidence.served_at[self.at])
+        return Calibrated(probabilities, probabilities, self.evidence.served_top[self.at], self.ordered)
+
+    def texts(self) -> list[str]:
+        return self.evidence.take(self.at).texts()
+
     def under(self, scaling: Scaling | Temperature | None) -> Calibrated:
+        """For a scaling with no lexicon."""
         return Calibrated.of(scaling, self.raw, self.top, self.ordered)
 
     def losses(self, calibrated: Calibrated) -> Losses:

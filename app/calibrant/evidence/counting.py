@@ -113,7 +113,7 @@ class _Scales:
 
     def __init__(self, evidence: Evidence, draws: Draws) -> None:
         self._draws = draws
-        self._wrong: Bools = (evidence.top != evidence.gold) & (evidence.gold != CONTESTED)
+        self._wrong: Bools = (evidence.served_top != evidence.gold) & (evidence.gold != CONTESTED)
         self.standing = np.full(len(evidence), Standing.INCOMPLETE, np.int8)
         self.standing[draws.lane == AUTOMATED] = Standing.UNCHECKED
         self.standing[draws.lane == NO_LANE] = Standing.EARLIER

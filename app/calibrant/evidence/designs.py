@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.evidence.columns import Draws
 from calibrant.evidence.gaps import LONG_GAP, Gaps, around, gaps_between, leading, trailing
-from calibrant.stats.arrays import Bools, Floats
+from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.wire.served import AUTOMATED, DRAWN, HANDLED, HELD, LANES
 
 # A stretch is up to this many labels in a row, and needs this many to be judged. Choices: long enough that the share
@@ -46,11 +46,17 @@ class Weighing(NamedTuple):
 
 
 class Chances(NamedTuple):
-    """Of answers that reached people: `weight` and `worth` as in Evidence, and which lie where nothing was audited."""
+    """Of answers that reached people: `weight` and `worth` as in Evidence, and which lie where nothing was audited.
+
+    `skipped` (n, lanes) counts the unlabelled answers before each, pauses aside. `for_each_held` is 1 / audit rate.
+    """
 
     weight: Floats
     worth: Floats
     is_blind: Bools
+    gaps: Gaps
+    skipped: Ints
+    for_each_held: Floats
 
 
 def chances(draws: Draws) -> Chances:
@@ -68,22 +74,28 @@ def chances(draws: Draws) -> Chances:
         leading(answers, _WORTH_REACH) / leading(squared_weights, _WORTH_REACH),
     )
     never_audited = (draws.audit_rate == 0) & (skipped[:, AUTOMATED] > 0)
-    return Chances(np.where(is_held, for_each_held, 1.0), worth, is_blind=trailing(never_audited, STRETCH) > 0)
+    return Chances(
+        weight=np.where(is_held, for_each_held, 1.0),
+        worth=worth,
+        is_blind=trailing(never_audited, STRETCH) > 0,
+        gaps=gaps,
+        skipped=skipped,
+        for_each_held=for_each_held,
+    )
 
 
 def outcomes(draws: Draws, wrong: Bools) -> Weighing:
     """People label what reaches them: all that is not automated, and the automated answers that the audit held."""
-    gaps = gaps_between(draws)
-    skipped = gaps.skipped * ~gaps.pauses(_TO_PEOPLE)[:, None]
     found = chances(draws)
+    skipped = found.skipped
     # Nothing is known of automated answers that had no chance of an audit, or whose audits go unlabelled.
     audits_ignored = trailing(skipped[:, HELD], STRETCH) > trailing(draws.lane == HELD, STRETCH) + 1
     return Weighing(
-        counts=_complete(gaps, _TO_PEOPLE, wrong, spoilt=found.is_blind | audits_ignored),
+        counts=_complete(found.gaps, _TO_PEOPLE, wrong, spoilt=found.is_blind | audits_ignored),
         weight=found.weight,
         worth=found.worth,
         missing=(skipped[:, HANDLED] + skipped[:, DRAWN]).astype(np.float64),
-        missing_held=skipped[:, HELD] / np.where(draws.audit_rate > 0, draws.audit_rate, 1),
+        missing_held=skipped[:, HELD] * found.for_each_held,
     )
 
 

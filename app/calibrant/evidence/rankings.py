@@ -31,11 +31,19 @@ class Rankings:
 
     def of(self, kind: type[Promise]) -> Ranked:
         evidence = self._evidence
-        heard = Ranked(self._statistics[kind], self._top, evidence.gold, evidence.item, evidence.say, evidence.worth)
+        heard = Ranked(
+            statistic=self._statistics[kind],
+            top=self._top,
+            gold=evidence.gold,
+            item=evidence.item,
+            weight=evidence.say,
+            worth=evidence.worth,
+            decided_at=evidence.decided_at,
+        )
         if not self._if_outside:
             return heard
         at = np.flatnonzero(evidence.missing)
-        is_wrong = evidence.top[at] != evidence.gold[at]
+        is_wrong = evidence.served_top[at] != evidence.gold[at]
         unheard = Ranked(
             statistic=np.where(is_wrong, heard.statistic[at], self._if_outside[kind][at]),
             top=heard.top[at],
@@ -43,5 +51,6 @@ class Rankings:
             item=heard.item[at],
             weight=evidence.missing[at] * evidence.worth[at],
             worth=evidence.worth[at],
+            decided_at=heard.decided_at[at],
         )
         return Ranked._make(np.concatenate(columns) for columns in zip(heard, unheard, strict=True))

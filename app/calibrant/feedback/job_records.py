@@ -16,7 +16,8 @@ class Recalibration(BaseModel):
 
     activate: Literal["never", "if-better"] = "never"
     days: float = Field(default=30, gt=0, le=36_500, description="How far back to read the log")
-    allow_reorder: bool = False
+    allow_reorder: bool = Field(default=True, description="Serve what the fit believes, even another top option")
+    no_text: bool = Field(default=False, description="Learn nothing from the words of logged states")
     decision_grade: float = Field(default=DECISION_GRADE, gt=0, lt=1)
 
     @classmethod

@@ -7,12 +7,11 @@ import numpy as np
 
 from calibrant.calibration.groups import Route
 from calibrant.calibration.lookup import Calibrator, group_from
-from calibrant.evidence.columns import Evidence
 from calibrant.feedback.traffic import Traffic
 from calibrant.fitting.group import FittedGroup
 from calibrant.promises.asks import Ask, every_ask
 from calibrant.reports.comparison import SETS, Part
-from calibrant.reports.evaluation import Evaluation, Treated, evaluate
+from calibrant.reports.evaluation import Evaluation, Treated, evaluate, judged_by
 from calibrant.stats.arrays import Bools, Floats, mean_and_error, positions_by
 
 # Choices of what matters. A share of the traffic under the first is strays, or a change in automation that is noise.
@@ -20,6 +19,8 @@ _SMALLEST_SHARE = 0.01
 _SMALLER_SETS = 0.97
 # The standard errors of a one-sided test that matches a 95% interval.
 _STANDARD_ERRORS = 1.96
+# Those by which sets must fall short to be widened. A choice, set low since wider sets cost little.
+_STANDARD_ERRORS_SHORT = 1
 # A group on less than this share of the old one's items could look better only by luck.
 _LEAST_ITEMS = 0.5
 
@@ -32,39 +33,46 @@ class Judgement(NamedTuple):
 
 
 class Contest:
-    """The old and the new on the new group's evidence. The new is held out; the old may have seen some of it."""
+    """The old and the new on the new group's evidence. The new is held out; the old may have seen some of it.
 
-    def __init__(self, fitted: FittedGroup, evidence: Evidence, active: Calibrator, traffic: Traffic) -> None:
+    An old group that read text knows its own examples by heart, so those have no `say`.
+    """
+
+    def __init__(self, fitted: FittedGroup, active: Calibrator, traffic: Traffic) -> None:
+        evidence = fitted.evidence
         self.evidence = evidence
+        self.say = evidence.say * judged_by(evidence, active)
         self.new_group = group_from(fitted.spec)
         self.old_groups = {}
-        self._unseen = np.ones(len(evidence), np.bool_)
+        self.unseen = self.say > 0
         keys = set()
         for at in positions_by(evidence.traffic):
             keys.add(key := evidence.key_at(at[0]))
             if group := active.route(key).group:
                 self.old_groups[group.name] = group
-                self._unseen[at] = evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
+                self.unseen[at] &= evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
         usual = every_ask(lambda kind: (kind.usual_level,) if kind.usual_level else ())
         self.asks = traffic.asks_of(keys) or usual
         measured = list(dict.fromkeys([*self.asks, SETS]))
         self.old = evaluate(evidence, lambda _: active, measured)
         self.new = Evaluation.empty(evidence, measured)
         route = Route(group=self.new_group)
-        for block, calibrated in fitted.scalings.held_out(evidence):
+        for block, calibrated in fitted.scalings.held_out():
             self.new.put(Treated(block, active, fitted.spec.model, route, calibrated))
 
     def mean(self, values: Floats | Bools) -> float:
-        return float(np.average(values, weights=self.evidence.say))
+        return float(np.average(values, weights=self.say))
 
     def on_unseen(self) -> Part:
-        return Part(self.old, self.new, self._unseen)
+        return Part(self.old, self.new, self.unseen)
 
 
 def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
     """`false_groups` are the names of the old groups whose promises no longer hold."""
     if lapsed := contest.old_groups.keys() & false_groups:
         return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}")
+    if not contest.say.any():
+        return Judgement(False, "has no new labels to be compared on")
     made = {ask: _made(contest, ask) for ask in contest.asks}
     for ask, change in made.items():
         if change < -_SMALLEST_SHARE:
@@ -76,7 +84,7 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
         return Judgement(True, "had no calibration")
     if contest.new_group.items < _LEAST_ITEMS * max(group.items for group in contest.old_groups.values()):
         return Judgement(False, "has too few recent labels")
-    return _on_automation(contest) or _on_sets(contest) or _on_log_loss(contest)
+    return _on_coverage(contest) or _on_automation(contest) or _on_sets(contest) or _on_log_loss(contest)
 
 
 def _named(ask: Ask) -> str:
@@ -86,6 +94,25 @@ def _named(ask: Ask) -> str:
 def _made(contest: Contest, ask: Ask) -> float:
     """The change in the share of answers that get the promise."""
     return contest.mean(contest.new.outcomes[ask].made) - contest.mean(contest.old.outcomes[ask].made)
+
+
+def _on_coverage(contest: Contest) -> Judgement | None:
+    """Sets that seem to fall short of late give way to wider ones, long before they are shown to fail."""
+    if not contest.unseen.any():
+        return None
+    evidence = contest.evidence.only(contest.unseen)
+    for ask in contest.asks:
+        if ask.kind.automates:
+            continue
+        old = contest.old.outcomes[ask].failed[contest.unseen].astype(np.float64)
+        new = contest.new.outcomes[ask].failed[contest.unseen]
+        failed, error = mean_and_error(old, evidence.item, evidence.say)
+        if (
+            failed - _STANDARD_ERRORS_SHORT * error > ask.kind.failure_rate(ask.level)
+            and evidence.say @ (old - new) > 0
+        ):
+            return Judgement(True, f"widens sets that have lately held the truth {1 - failed:.0%} of the time")
+    return None
 
 
 def _on_automation(contest: Contest) -> Judgement | None:
@@ -119,7 +146,7 @@ def _on_sets(contest: Contest) -> Judgement | None:
 
 def _on_log_loss(contest: Contest) -> Judgement:
     gains = contest.old.served.losses.soft_nll - contest.new.served.losses.soft_nll
-    gain, error = mean_and_error(gains, contest.evidence.item, contest.evidence.say)
+    gain, error = mean_and_error(gains, contest.evidence.item, contest.say)
     if gain > _STANDARD_ERRORS * error:
         return Judgement(True, f"has a log loss that is {gain:.3f} lower")
     return Judgement(False, f"does as well as before on {contest.evidence.items:,} items")

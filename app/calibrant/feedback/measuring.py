@@ -21,10 +21,12 @@ def report_on_log(
     database: Database, where: Where, selection: Selection, options: ReportOptions, calibration: bytes | None = None
 ) -> Report:
     """As the answers were served, or as a `calibration` file would serve them."""
-    answers = selection.among(labelled_answers(database, where))
-    if calibration is not None:
-        return report_under(answers, read_calibrator(calibration), options)
-    return report(answers, cache(partial(calibrations.load, database)), options)
+    if calibration is None:
+        answers = selection.among(labelled_answers(database, where))
+        return report(answers, cache(partial(calibrations.load, database)), options)
+    calibrator = read_calibrator(calibration)
+    answers = selection.among(labelled_answers(database, where, states=calibrator.reads_text))
+    return report_under(answers, calibrator, options)
 
 
 def compare_on_log(database: Database, active: int | None, candidate: int) -> Comparison | None:
@@ -32,5 +34,7 @@ def compare_on_log(database: Database, active: int | None, candidate: int) -> Co
     bounds = [calibrations.describe(database, each).fitted_through for each in (active, candidate) if each]
     bounds.append(decision_from_end(database, _MOST_COMPARED))
     unseen = Where(after=max(filter(None, bounds), default=None))
-    evidence = counted(collect(labelled_answers(database, unseen)))
-    return compare(evidence, calibrations.load(database, active), calibrations.load(database, candidate))
+    old = calibrations.load(database, active)
+    new = calibrations.load(database, candidate)
+    evidence = counted(collect(labelled_answers(database, unseen, states=old.reads_text or new.reads_text)))
+    return compare(evidence, old, new)

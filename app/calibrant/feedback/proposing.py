@@ -16,11 +16,12 @@ from calibrant.calibration.merging import merged, overlaps
 from calibrant.calibration.suspensions import Suspension
 from calibrant.calibration.trust import Embedder
 from calibrant.evidence.columns import Evidence
-from calibrant.evidence.counting import counted
+from calibrant.evidence.counting import counted, settled
 from calibrant.feedback.changes import last_changes, since
 from calibrant.feedback.job_records import Recalibration
 from calibrant.feedback.judging import Contest, Judgement, judge
 from calibrant.feedback.traffic import Traffic
+from calibrant.fitting.background import Background, Backgrounds
 from calibrant.fitting.fit import assemble, prepared
 from calibrant.fitting.group import FittedGroup, fit_group
 from calibrant.fitting.grouping import Plan, plan_groups
@@ -44,6 +45,7 @@ class Situation:
     suspensions: list[Suspension]
     attempts: Mapping[str, Attempt]
     traffic: Traffic
+    unlabelled: Evidence | None = None
 
 
 class Proposal(NamedTuple):
@@ -55,6 +57,16 @@ class Proposal(NamedTuple):
     comparison: Comparison | None
     attempts: dict[str, Attempt]
     outdated: int
+
+
+class _Occasion(NamedTuple):
+    """A group that might be fitted. Its old one `must_go` if that is false, and its traffic `has_changed` since."""
+
+    plan: Plan
+    evidence: Evidence
+    background: Background
+    must_go: bool
+    has_changed: bool
 
 
 class _Refit(NamedTuple):
@@ -71,19 +83,24 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     outdated = int((~since(everything, changes)).sum())
     false_groups = _false_groups(situation, active, checks, changes)
 
+    labelled = settled(situation.evidence)
+    only_teach = (labelled.weight == 0) | ~since(labelled, changes)
+    backgrounds = Backgrounds(Background(labelled.only(only_teach), situation.unlabelled))
+
     refits = []
     for plan in plan_groups(evidence):
         own = evidence.take(plan.at)
         must_go = any(_name_of(active, traffic) in false_groups for traffic in _traffic_of(own))
         has_changed = any(changes.get(traffic, 0) > _known_change(active, traffic) for traffic in _traffic_of(own))
-        if refit := _refit(plan, own, changes, situation.attempts, request, must_go=must_go, has_changed=has_changed):
+        occasion = _Occasion(plan, own, backgrounds.like(own), must_go, has_changed)
+        if refit := _refit(occasion, changes, situation.attempts, request):
             refits.append(refit)
     if not refits:
         reason = "not shown to be better: too few labels are new since the last fit; label more"
         return Proposal(None, False, reason, None, {}, outdated)
 
     groups = [refit.fitted for refit in refits]
-    contests = [Contest(group, evidence.take(group.at), active, situation.traffic) for group in groups]
+    contests = [Contest(group, active, situation.traffic) for group in groups]
     judgements = [judge(contest, false_groups) for contest in contests]
     taken = _with_companions(groups, judgements, situation.active)
     file = merged(situation.active, assemble(evidence, taken or groups, request.decision_grade, embedder).file)
@@ -150,30 +167,32 @@ def _is_contradicted(found: GroupCheck, promise: PromiseCheck) -> bool:
 
 
 def _refit(
-    plan: Plan,
-    evidence: Evidence,
-    changes: Mapping[TrafficKey, float],
-    attempts: Mapping[str, Attempt],
-    request: Recalibration,
-    *,
-    must_go: bool,
-    has_changed: bool,
+    occasion: _Occasion, changes: Mapping[TrafficKey, float], attempts: Mapping[str, Attempt], request: Recalibration
 ) -> _Refit | None:
     """None if too few of its labels are new. A job that activates nothing spends nothing, and always fits."""
+    plan, evidence, background, must_go, has_changed = occasion
     keys = [dumps([plan.model, question, tag]).decode() for question, tags in plan.serves.items() for tag in tags]
     changed_at = max((changes.get(traffic, 0) for traffic in _traffic_of(evidence)), default=0)
     earlier = [attempts[key] for key in keys if key in attempts]
     tried_through = max((attempt.through for attempt in earlier), default=-np.inf)
-    new_share = np.average(evidence.decided_at > tried_through, weights=evidence.say)
+    is_new = evidence.decided_at > tried_through
+    new_share = np.average(is_new, weights=evidence.say)
+    if evidence.has_words.any() and not request.no_text:
+        # Text learns as much from a doubtful answer's label as from any.
+        new_share = max(new_share, is_new.mean())
     is_unattended = request.activate == "if-better"
     if is_unattended and new_share < _NEW_SHARE and not must_go:
         return None
     # Where no label has been tried on before, the history of this traffic starts afresh.
     starts_afresh = must_go and has_changed and new_share >= _NEW_SHARE
     number = 1 if starts_afresh else max((attempt.number for attempt in earlier), default=0) + 1
-    fitted = fit_group(plan, evidence, allow_reorder=request.allow_reorder, risk=risk_of_attempt(number))
+    if request.no_text:
+        evidence = evidence.without_words()
+    fitted = fit_group(plan, evidence, background, allow_reorder=request.allow_reorder, risk=risk_of_attempt(number))
     through = float(evidence.decided_at.max())
-    spec = fitted.spec.model_copy(update={"history": History(through=through, changed_at=changed_at or None)})
+    taught = background.labelled.decided_at.max() if background.labelled and fitted.scalings.uses.text else through
+    history = History(through=max(through, float(taught)), changed_at=changed_at or None)
+    spec = fitted.spec.model_copy(update={"history": history})
     return _Refit(replace(fitted, spec=spec), dict.fromkeys(keys, Attempt(number, through)) if is_unattended else {})
 
 

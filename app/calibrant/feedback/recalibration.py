@@ -20,10 +20,12 @@ from calibrant.store import attempts, calibrations, suspensions
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.jobs import Candidate
-from calibrant.store.labels import labelled_answers
+from calibrant.store.labels import labelled_answers, unlabelled_answers
 from calibrant.store.records import id_at
 
 _DAY_SECONDS = 86_400
+# Decisions that are searched for unlabelled answers. Older ones may be of traffic that has since changed.
+_LATEST_UNLABELLED = 3000
 _MOST_MODELS_NAMED = 5
 _HOW_TO_LABEL = "send the outcome of every ticket that people handle, or label the review queue"
 
@@ -41,7 +43,7 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
     window = Where(since=time.time() - request.days * _DAY_SECONDS)
     traffic = recent_traffic(database, window)
     models = traffic.models_to_fit(active)
-    answers = labelled_answers(database, window, states=bool(embedder))
+    answers = labelled_answers(database, window, states=True)
     evidence = collect((answer for answer in answers if answer.traffic.model in models), texts=bool(embedder))
     evidence, objections = without_skewed(database, evidence)
     _check_count(evidence, objections, traffic.answering, request.days)
@@ -52,6 +54,7 @@ def recalibrate(database: Database, request: Recalibration, embedder: str | None
         suspensions=suspensions.standing(database, {group.digest for group in active.groups.values()}),
         attempts=attempts.load(database),
         traffic=traffic,
+        unlabelled=collect(unlabelled_answers(database, window, _LATEST_UNLABELLED)),
     )
     proposal = propose(situation, request, load_embedder(embedder))
     remarks = [f"{proposal.outdated:,} labels from before answers got worse are left out"] if proposal.outdated else []

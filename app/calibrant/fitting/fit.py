@@ -6,15 +6,17 @@ import numpy as np
 
 from calibrant.calibration.baseline import summarise
 from calibrant.calibration.file import FORMAT, Baseline, CalibrationFile, FittedSpec, ModelSpec, ScalingSpec
+from calibrant.calibration.groups import spec_of
 from calibrant.calibration.trust import DECISION_GRADE, Embedder
 from calibrant.errors import Invalid
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.counting import counted
 from calibrant.evidence.items import without_huge_items
+from calibrant.fitting.background import Background, Backgrounds
 from calibrant.fitting.group import FittedGroup, fit_group, like_traffic
 from calibrant.fitting.grouping import ITEMS_FOR_FIT, ITEMS_FOR_QUESTION, plan_groups
 from calibrant.fitting.jevoss import fit_jevoss
-from calibrant.fitting.scaling import choose_scaling, spec_of
+from calibrant.fitting.scaling import choose_for_pool
 from calibrant.fitting.trust import MOST_ANSWERS, FittedProbes, ProbeTrial, fit_probes
 from calibrant.wire.questions import TYPES
 
@@ -31,8 +33,9 @@ class Fit:
 
 def fit(
     evidence: Evidence,
+    unlabelled: Evidence | None = None,
     *,
-    allow_reorder: bool = False,
+    allow_reorder: bool = True,
     decision_grade: float = DECISION_GRADE,
     embedder: Embedder | None = None,
 ) -> Fit:
@@ -45,7 +48,11 @@ def fit(
             f"{evidence.items} labelled items are too few: a fit needs {ITEMS_FOR_FIT} from one model, "
             f"and {ITEMS_FOR_QUESTION} for each question that is to have thresholds of its own; label more",
         )
-    groups = [fit_group(plan, evidence.take(plan.at), allow_reorder=allow_reorder) for plan in plans]
+    backgrounds = Backgrounds(Background(unlabelled=unlabelled))
+    groups = []
+    for plan in plans:
+        own = evidence.take(plan.at)
+        groups.append(fit_group(plan, own, backgrounds.like(own), allow_reorder=allow_reorder))
     return assemble(evidence, groups, decision_grade, embedder)
 
 
@@ -91,7 +98,7 @@ def _fallbacks(evidence: Evidence) -> dict[str, ScalingSpec]:
     fallbacks = {}
     for code, question_type in enumerate(TYPES):
         if of_type := evidence.only(evidence.question_type == code):
-            fallbacks[question_type] = spec_of(choose_scaling(of_type, one_question=False).fit.final)
+            fallbacks[question_type] = spec_of(choose_for_pool(of_type, allow_reorder=False).final)
     return fallbacks
 
 

@@ -1,27 +1,38 @@
 """Fit one group: its scaling, its promises, and its held-out figures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibrant.calibration.baseline import summarise
 from calibrant.calibration.file import Baseline, GroupSpec
+from calibrant.calibration.groups import spec_of
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.rankings import Rankings
+from calibrant.fitting.background import NO_BACKGROUND, Background
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
-from calibrant.fitting.scaling import CrossFit, choose_scaling, spec_of
-from calibrant.promises.arrays import Ranked
+from calibrant.fitting.reading import readable, with_near_copies_joined
+from calibrant.fitting.scaling import CrossFit, choose_for_pool, choose_for_question
+from calibrant.fitting.text import learn_text
+from calibrant.promises.arrays import Calibrated
 from calibrant.promises.asks import Ask, every_ask
+from calibrant.promises.error import ErrorBound, ranking_of
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
 from calibrant.stats.arrays import Floats, Ints, first_of_each
+from calibrant.stats.forecast import Outlook, forecast
 from calibrant.stats.metrics import Losses, ece
 from calibrant.stats.probes import BASIC_FEATURES, basic_features
 from calibrant.stats.risk import RISK
 
 # Enough answers for a mean set size to two decimals.
 _MOST_MEASURED = 20_000
+# How fast errors may fall with more labels, as a power of their number. Learning curves for text mostly have powers
+# up to about a half (Hestness et al., 2017), and a scaling alone has little left to learn.
+_FASTEST_WITH_TEXT = 0.6
+_FASTEST_WITHOUT = 0.1
 
 
 class Quality(NamedTuple):
@@ -42,102 +53,147 @@ class Quality(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedGroup:
-    """`outlook` says in words what each of the usual asks would get, or what it lacks.
+    """`at` (n,) are the group's answers in the whole evidence.
 
-    `at` (n,) are the group's answers in the whole evidence. Their `features` (n, f) and `errors` (n,) are held out.
+    Their `rankings`, `features` (n, f) and `errors` (n,) are held out, as is the share whose top option is `changed`.
+    `sample` holds the first of them, with each one's say.
     """
 
     spec: GroupSpec
     scalings: CrossFit
+    promises: dict[type[Promise], Promise]
     raw: Quality
     held_out: Quality
-    outlook: dict[Ask, str]
-    reorder_gain: float | None
+    changed: float
+    rankings: Rankings
+    sample: list[tuple[Calibrated, Floats]]
     at: Ints
     features: Floats
     errors: Floats
 
+    @property
+    def evidence(self) -> Evidence:
+        return self.scalings.evidence
 
-def fit_group(plan: Plan, evidence: Evidence, *, allow_reorder: bool, risk: float = RISK) -> FittedGroup:
-    """`evidence` holds the group's answers, shuffled."""
+    @cached_property
+    def outlook(self) -> dict[Ask, str]:
+        """In words, what each of the usual asks would get, or what it lacks."""
+        return {ask: self._outlook(ask) for ask in every_ask(lambda kind: kind.printed_levels)}
+
+    @cached_property
+    def forecast(self) -> dict[float, list[Outlook]]:
+        """By error level, the share that more labels would automate. A pool automates nothing."""
+        if self.spec.scope == "pooled":
+            return {}
+        # Words that show no gain yet may do so with more labels.
+        may_read = self.evidence.has_words.any()
+        fastest = _FASTEST_WITH_TEXT if may_read else _FASTEST_WITHOUT
+        return forecast(ranking_of(self.rankings.of(ErrorBound)), ErrorBound.printed_levels, fastest)
+
+    def _outlook(self, ask: Ask) -> str:
+        promise = self.promises[ask.kind]
+        if threshold := promise.threshold_for(ask.level):
+            return promise.outlook(threshold, self.rankings.of(ask.kind), self._set_size(ask))
+        if self.spec.scope == "pooled" and not promise.holds_when_pooled:
+            return f"needs {ITEMS_FOR_QUESTION} labels a question or more"
+        return promise.shortfall(ask.level, self.rankings.of(ask.kind))
+
+    def _set_size(self, ask: Ask) -> float | None:
+        """The mean, if the ask gives sets."""
+        options = 0.0
+        for calibrated, say in self.sample:
+            sets = self.promises[ask.kind].decide(calibrated, ask.level).sets
+            if sets is None:
+                return None
+            options += sets.sum(axis=1) @ say
+        return options / sum(float(say.sum()) for _, say in self.sample)
+
+
+def fit_group(
+    plan: Plan, evidence: Evidence, background: Background = NO_BACKGROUND, *, allow_reorder: bool, risk: float = RISK
+) -> FittedGroup:
+    """`evidence` holds the group's answers, shuffled. If it has their words, it may learn from them."""
     pooled = plan.scope == "pooled"
-    chosen = choose_scaling(evidence, one_question=not pooled, allow_reorder=allow_reorder)
+    at = plan.at
+    if pooled:
+        fit = choose_for_pool(evidence, allow_reorder=allow_reorder)
+    else:
+        fit = _choose_with_text(evidence, background, allow_reorder)
+        at = at[evidence.has_words] if fit.uses.text else at
+    evidence = fit.evidence
     count = len(evidence)
+    say = evidence.say
 
     held_out = Rankings(evidence)
-    held_out_losses = Losses.empty(count)
-    features = np.empty((count, len(BASIC_FEATURES)))
-    for block, calibrated in chosen.fit.held_out(evidence):
-        held_out.put(block, calibrated)
-        held_out_losses.put(block.at, block.losses(calibrated))
-        features[block.at] = basic_features(calibrated.probabilities, evidence.state_length[block.at])
-
     final = Rankings(evidence)
+    held_out_losses = Losses.empty(count)
     raw_losses = Losses.empty(count)
-    for block in evidence.blocks():
-        final.put(block, block.under(chosen.fit.final))
+    features = np.empty((count, len(BASIC_FEATURES)))
+    changed = 0.0
+    sample = []
+    for block, calibrated in fit.held_out():
+        held_out.put(block, calibrated)
+        final.put(block, fit.under_final(block))
+        held_out_losses.put(block.at, block.losses(calibrated))
         raw_losses.put(block.at, block.losses(block.under(None)))
+        features[block.at] = basic_features(calibrated.probabilities, evidence.state_length[block.at])
+        changed += say[block.at] @ (calibrated.top != block.top)
+        if block.at[0] < _MOST_MEASURED:
+            sample.append((calibrated, say[block.at]))
 
+    options = 0 if pooled else len(evidence.key_at(0).question.options)
     promises = {
-        kind: kind.fit(held_out.of(kind), final.of(kind), risk) if kind.holds_when_pooled or not pooled else kind()
+        kind: kind.fit(held_out.of(kind), final.of(kind), risk, options)
+        if kind.holds_when_pooled or not pooled
+        else kind()
         for kind in KINDS.values()
     }
-    thresholds: dict[str, Any] = {
-        kind.name: {str(level): value for level, value in promise.thresholds} for kind, promise in promises.items()
-    }
-    spec = GroupSpec(
-        name=plan.name,
-        model=plan.model,
-        scope=plan.scope,
-        serves=plan.serves,
-        labels=count,
-        items=evidence.items,
-        scaling=spec_of(chosen.fit.final),
-        baseline=_baseline(evidence),
-        **thresholds,
-    )
-    printed = every_ask(lambda kind: kind.printed_levels)
-    set_sizes = _set_sizes(evidence.take(slice(_MOST_MEASURED)), chosen.fit, promises, printed)
-    outlook = {
-        ask: _outlook(promises[ask.kind], ask.level, held_out.of(ask.kind), set_sizes.get(ask), pooled=pooled)
-        for ask in printed
-    }
     return FittedGroup(
-        spec=spec,
-        scalings=chosen.fit,
-        raw=Quality.of(raw_losses, evidence.say),
-        held_out=Quality.of(held_out_losses, evidence.say),
-        outlook=outlook,
-        reorder_gain=chosen.reorder_gain,
-        at=plan.at,
+        spec=_spec(plan, fit, promises),
+        scalings=fit,
+        promises=promises,
+        raw=Quality.of(raw_losses, say),
+        held_out=Quality.of(held_out_losses, say),
+        changed=changed / say.sum(),
+        rankings=held_out,
+        sample=sample,
+        at=at,
         features=features,
         errors=held_out_losses.tvd,
     )
 
 
-def _set_sizes(
-    evidence: Evidence, fit: CrossFit, promises: dict[type[Promise], Promise], asks: list[Ask]
-) -> dict[Ask, float]:
-    """The mean held-out size, for the asks that give sets."""
-    totals: dict[Ask, float] = {}
-    say = evidence.say
-    for block, calibrated in fit.held_out(evidence):
-        for ask in asks:
-            sets = promises[ask.kind].decide(calibrated, ask.level).sets
-            if sets is not None:
-                totals[ask] = totals.get(ask, 0) + sets.sum(axis=1) @ say[block.at]
-    return {ask: total / say.sum() for ask, total in totals.items()}
+def _choose_with_text(evidence: Evidence, background: Background, allow_reorder: bool) -> CrossFit:
+    """A scaling that reads text is of the answers that have words alone."""
+    unlabelled = background.unlabelled
+    has_words = readable(evidence)
+    if has_words is not None and (text := learn_text(evidence.only(has_words), background)):
+        evidence = with_near_copies_joined(evidence, np.flatnonzero(has_words), text.units)
+        fit = choose_for_question(evidence.only(has_words), unlabelled, text, allow_reorder=allow_reorder)
+        if fit.uses.text or has_words.all():
+            return fit
+    return choose_for_question(evidence, unlabelled, allow_reorder=allow_reorder)
 
 
-def _outlook(promise: Promise, level: float, held_out: Ranked, set_size: float | None, *, pooled: bool) -> str:
-    if threshold := promise.threshold_for(level):
-        return promise.outlook(threshold, held_out, set_size)
-    needed = promise.labels_needed(level, held_out)
-    if needed is None:
-        return "too many errors"
-    if pooled and not promise.holds_when_pooled:
-        return f"needs about {max(needed, ITEMS_FOR_QUESTION):,} labels a question"
-    return f"needs about {needed:,} labels"
+def _spec(plan: Plan, fit: CrossFit, promises: dict[type[Promise], Promise]) -> GroupSpec:
+    thresholds: dict[str, Any] = {}
+    by_option: dict[Any, Any] = {}
+    for kind, promise in promises.items():
+        thresholds[kind.name] = {str(level): value for level, value in promise.thresholds}
+        if promise.by_option:
+            by_option[kind.name] = {str(level): values.tolist() for level, values in promise.by_option.items()}
+    return GroupSpec(
+        name=plan.name,
+        model=plan.model,
+        scope=plan.scope,
+        serves=plan.serves,
+        labels=len(fit.evidence),
+        items=fit.evidence.items,
+        scaling=spec_of(fit.final),
+        by_option=by_option or None,
+        baseline=_baseline(fit.evidence),
+        **thresholds,
+    )
 
 
 def like_traffic(evidence: Evidence) -> Evidence:

@@ -2,210 +2,176 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.file import ScalingSpec
 from calibrant.evidence.columns import Block, Evidence
+from calibrant.fitting.terms import FOLDS, ByFold, GroupTerms, Uses, confusion_of, floor_of, folds_of, shares_of
+from calibrant.fitting.text import TextFit
 from calibrant.promises.arrays import Calibrated
-from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error, normalised
-from calibrant.stats.logit import Design, Prior, cross_fit, fit_bias
+from calibrant.stats.arrays import Bools, Floats, dense, softmax
+from calibrant.stats.logit import Design, cross_fit, fit_biases
 from calibrant.stats.metrics import log_loss
-from calibrant.stats.scaling import Scaling, Terms, leaning, one_hot
+from calibrant.stats.scaling import TEXT_TERMS, Scaling, served
 from calibrant.wire.labelled import OUTSIDE
+from calibrant.wire.questions import TYPES
 
-# The customary number: a scaling fitted on nine tenths is close to the final one.
-FOLDS = 10
 # A handful of weights is settled long before this many probabilities, or these many answers.
 _MOST_CELLS = 100_000
 _FEWEST_ANSWERS = 2000
 _MOST_ANSWERS = 6000
-# A confusion matrix grows with the square of the options, and is stored in the file.
-_MOST_CONFUSED = 255
-# A choice: a decade apart, so that the curve can bend anywhere between a rounded zero and a half.
-_MORE_FLOORS = (0.003, 0.03, 0.3)
-# The first floor is kept between these: above the noise of floats, and a tenth of rounding to two decimals.
-_LOWEST_FLOOR = 1e-9
-_HIGHEST_FLOOR = 1e-3
-# Keeps the logarithm of an exact power of ten from being rounded down past it.
-_LOG_ROUNDING = 1e-6
-# How many standard errors a richer scaling must gain on held-out answers. A choice: noise passes about once in 15.
-_STANDARD_ERRORS = 1.5
-# The model's own spread counts as this much of a label in a confusion matrix. A choice.
-_SPREAD_AS_LABEL = 0.5
-# The decimals that the file keeps. The final scaling is rounded before thresholds are fitted on it.
-_WEIGHT_DECIMALS = 6
-_CONFUSION_DECIMALS = 7
-_SMALLEST_CONFUSION = 1e-7
-# The prior. Choices: the first weight leans to 1, twice as firmly as the others lean to 0, and stays positive so that
-# the curve rises. The two weights of the top option may be negative, and their bound only keeps the search finite.
-_FIRST_PRECISION = 2
-_LOWEST_FIRST_WEIGHT = 0.01
-_LOWEST_LEAD_WEIGHT = -50
+# These models are usually about twice too sure.
+_FIRST_GUESS = 0.5
+# Any held-out gain earns a term its place, which did better than asking for a sure one. Text must gain this many
+# standard errors, since it swells the file and ties the promise to the state. A choice.
+_STANDARD_ERRORS_FOR_TEXT = 2.5
+# A scaling that is less accurate than the model by this many is not served, whatever its log loss.
+_STANDARD_ERRORS_OF_HARM = 1
 
 
 @dataclass(frozen=True)
 class CrossFit:
-    """A scaling fitted on all answers, and for each fold one fitted without it."""
+    """A scaling's weights, from all of a group's answers and without each fold."""
 
-    final: Scaling
-    without: list[Scaling]
+    evidence: Evidence
+    terms: GroupTerms
+    uses: Uses
+    weights: ByFold
+    reorder: bool
 
-    def reordering(self) -> "CrossFit":
-        without = [replace(scaling, reorder=True) for scaling in self.without]
-        return CrossFit(replace(self.final, reorder=True), without)
+    @cached_property
+    def final(self) -> Scaling:
+        return self.terms.scaling(self.uses, self.weights.final, reorder=self.reorder)
 
-    def held_out(self, evidence: Evidence) -> Iterator[tuple[Block, Calibrated]]:
-        """Each answer under the scaling that never saw it. The evidence must be what was fitted on, or its start."""
-        folds = _folds_of(evidence)
-        for block in evidence.blocks(folds):
-            yield block, block.under(self.without[folds[block.at[0]]])
+    def held_out(self) -> Iterator[tuple[Block, Calibrated]]:
+        """Each answer under the scaling that never saw it."""
+        for block in self.evidence.blocks():
+            yield block, self.under_own_fold(block, self.terms.held_out(block, self.uses))
 
+    def under_own_fold(self, block: Block, terms: Floats) -> Calibrated:
+        weights = self.weights.without[self.terms.folds[block.at]]
+        belief = softmax(np.einsum("nd,dnk->nk", weights, terms))
+        probabilities, top = served(belief, block.top, reorder=self.reorder)
+        return Calibrated(probabilities, belief, top, block.ordered)
 
-@dataclass(frozen=True)
-class ChosenScaling:
-    """`reorder_gain` is the held-out accuracy that changing the top option would add, where that is shown."""
-
-    fit: CrossFit
-    reorder_gain: float | None = None
-
-
-class _FoldTerms(NamedTuple):
-    """Where terms are learnt from labels, each fold gets ones that were learnt `without` it."""
-
-    final: Terms
-    without: list[Terms]
-
-    @classmethod
-    def fixed(cls, terms: Terms) -> "_FoldTerms":
-        return cls(terms, [terms] * FOLDS)
-
-    def with_confusion(self, final: Floats, without: list[Floats]) -> "_FoldTerms":
-        by_fold = [replace(terms, confusion=own) for terms, own in zip(self.without, without, strict=True)]
-        return _FoldTerms(replace(self.final, confusion=final), by_fold)
-
-    def with_bias(self, final: Floats, without: list[Floats]) -> "_FoldTerms":
-        by_fold = [replace(terms, bias=own) for terms, own in zip(self.without, without, strict=True)]
-        return _FoldTerms(replace(self.final, bias=final), by_fold)
+    def under_final(self, block: Block) -> Calibrated:
+        """Text stays held out even here, since it knows its own examples by heart."""
+        from_text = None
+        if self.uses.text and self.terms.text:
+            from_text = self.weights.final[-TEXT_TERMS:] @ self.terms.text.held_out[block.at]
+        return Calibrated.of(self.final, block.raw, block.top, block.ordered, from_text)
 
 
-class _ScalingTrial(NamedTuple):
-    """Held-out log loss of the belief (n,) and of what is served (summed), and the change (n,) in being right."""
+class _Trial(NamedTuple):
+    """Held-out log loss of the belief (n,) and of what is served (summed), and the gain (n,) in being right."""
 
     fit: CrossFit
     belief_loss: Floats
     served_loss: float
-    right_if_reordered: Floats
+    right_gained: Floats
 
 
-def choose_scaling(evidence: Evidence, *, one_question: bool, allow_reorder: bool = False) -> ChosenScaling:
-    """`evidence` must be shuffled. Terms tied to options need `one_question`."""
-    search = _Search(evidence)
-    curved = Terms(np.array([search.floor, *_MORE_FLOORS]))
-    search.consider(_FoldTerms.fixed(curved))
-    richest = _FoldTerms.fixed(replace(curved, lead=True))
+def choose_for_pool(evidence: Evidence, *, allow_reorder: bool) -> CrossFit:
+    """For shuffled answers to several questions."""
+    search = _Search(evidence, reorder=allow_reorder)
+    search.consider(Uses(curve=True))
+    # A curve alone keeps the order of the options, so that a noul never has to be clamped.
+    if allow_reorder or not (evidence.question_type == TYPES.index("noul")).any():
+        search.consider(Uses(curve=True, lead=True))
+    return search.best.fit
+
+
+def choose_for_question(
+    evidence: Evidence, unlabelled: Evidence | None, text: TextFit | None = None, *, allow_reorder: bool
+) -> CrossFit:
+    """For shuffled answers to one question, which allows terms that are tied to its options."""
+    search = _Search(evidence, reorder=allow_reorder or evidence.key_at(0).question.type == "noul")
+    richest = Uses(curve=True, lead=True)
     search.consider(richest)
-    if not one_question:
-        return ChosenScaling(search.best.fit)
-
-    bias, bias_without = search.biases()
-    if 1 < len(bias) <= _MOST_CONFUSED:
-        richest = richest.with_confusion(*_confusions(evidence))
+    bias = search.bias()
+    confusion = confusion_of(evidence, search.terms.folds, unlabelled)
+    search.terms = replace(search.terms, confusion=confusion, bias=bias, text=text)
+    if confusion:
+        richest = richest._replace(confusion=True)
         search.consider(richest)
-    biased = search.consider(richest.with_bias(bias, bias_without))
-    if not search.shows_gain(biased.right_if_reordered):
-        return ChosenScaling(search.best.fit)
-    fit = biased.fit.reordering() if allow_reorder else search.best.fit
-    return ChosenScaling(fit, reorder_gain=float(biased.right_if_reordered.mean()))
-
-
-def spec_of(scaling: Scaling) -> ScalingSpec:
-    terms = scaling.terms
-    return ScalingSpec(
-        floors=terms.floors.tolist(),
-        lead=terms.lead,
-        confusion=None if terms.confusion is None else terms.confusion.tolist(),
-        bias=None if terms.bias is None else terms.bias.tolist(),
-        weights=scaling.weights.tolist(),
-        reorder=scaling.reorder,
-    )
+    else:
+        search.consider(search.best.fit.uses._replace(bias=True))
+    without_text = search.consider(richest._replace(bias=True))
+    if text:
+        search.consider(richest._replace(bias=True, text=True), rival=without_text)
+    return search.best.fit
 
 
 class _Search:
     """Tries ever richer terms on the first of the answers, starting from one temperature, and keeps the best."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, *, reorder: bool) -> None:
         count = np.clip(_MOST_CELLS / evidence.width.mean(), _FEWEST_ANSWERS, _MOST_ANSWERS)
         # A scaling shares belief among the options, so a truth outside them teaches it nothing.
         teaches = _like_traffic(evidence) & (evidence.gold != OUTSIDE)
         first = np.flatnonzero(teaches if teaches.any() else ~teaches)[: int(count)]
-        self._evidence = evidence.take(first)
-        self._folds = _folds_of(evidence)[first]
-        self._blocks = list(self._evidence.blocks(self._folds))
-        self._weights: Floats = np.empty(0)
-        self.floor = _floor(self._blocks)
-        self._simplest = self._run(_FoldTerms.fixed(Terms(np.array([self.floor]))))
+        self._evidence = evidence
+        self._reorder = reorder
+        self._blocks = list(evidence.blocks(among=first))
+        at = np.concatenate([block.at for block in self._blocks])
+        self.terms = GroupTerms(folds_of(evidence), floor_of(self._blocks))
+        self._items = dense(evidence.item[at])
+        self._folds = self.terms.folds[at]
+        self._widths = evidence.width[at]
+        self._truth = np.concatenate([block.truth.ravel() for block in self._blocks])
+        # Each trial starts from the weights of the one before, by the name of the term.
+        self._last_weights = {"floor": _FIRST_GUESS}
+        self._simplest = self._run(Uses())
         self.best = self._simplest
 
-    def consider(self, terms: _FoldTerms) -> _ScalingTrial:
-        trial = self._run(terms)
-        believes_better = self.shows_gain(self.best.belief_loss - trial.belief_loss)
-        if believes_better and trial.served_loss <= self._simplest.served_loss:
+    def consider(self, uses: Uses, rival: _Trial | None = None) -> _Trial:
+        """Text must also beat its `rival`, which has all the same terms but for that."""
+        trial = self._run(uses)
+        believes_better = trial.belief_loss.sum() < self.best.belief_loss.sum()
+        beats_rival = rival is None or self._shows(rival.belief_loss - trial.belief_loss, _STANDARD_ERRORS_FOR_TEXT)
+        serves_worse = trial.served_loss > self._simplest.served_loss
+        is_less_accurate = self._shows(-trial.right_gained, _STANDARD_ERRORS_OF_HARM)
+        if believes_better and beats_rival and not serves_worse and not is_less_accurate:
             self.best = trial
         return trial
 
-    def shows_gain(self, gains: Floats) -> bool:
-        gain, error = mean_and_error(gains, self._evidence.item)
-        return gain > _STANDARD_ERRORS * error
+    def bias(self) -> ByFold:
+        """A shift for each option, under the best scaling so far."""
+        belief = np.concatenate([self.best.fit.under_final(block).belief for block in self._blocks])
+        # The last row leaves out no fold.
+        is_included = self._folds != np.arange(FOLDS + 1)[:, None]
+        biases = fit_biases(belief, self._truth.reshape(belief.shape), is_included)
+        return ByFold(biases[-1], biases[:-1])
 
-    def biases(self) -> tuple[Floats, list[Floats]]:
-        """A shift for each option under the best scaling so far: from all answers, and without each fold."""
-        belief = np.concatenate([block.under(self.best.fit.final).belief for block in self._blocks])
-        truth = np.concatenate([block.truth for block in self._blocks])
-        folds = np.concatenate([self._folds[block.at] for block in self._blocks])
-        without = [fit_bias(belief[folds != fold], truth[folds != fold]) for fold in range(FOLDS)]
-        return fit_bias(belief, truth).round(_WEIGHT_DECIMALS), without
+    def _shows(self, gains: Floats, standard_errors: float) -> bool:
+        """Whether their sum is above zero, with the gains of one item counted as dependent."""
+        total = gains.sum()
+        deviations = np.bincount(self._items, gains - total / len(gains))
+        return len(deviations) > 1 and bool(total > standard_errors * np.sqrt(deviations @ deviations))
 
-    def _run(self, terms: _FoldTerms) -> _ScalingTrial:
-        fit = self._fit(terms)
-        belief_loss = np.empty(len(self._evidence))
-        served_loss = np.empty(len(self._evidence))
-        right_if_reordered = np.empty(len(self._evidence))
-        for block in self._blocks:
-            calibrated = block.under(fit.without[self._fold_of(block)])
-            belief_loss[block.at] = log_loss(calibrated.belief, block.truth)
-            served_loss[block.at] = log_loss(calibrated.probabilities, block.truth)
-            would_be_right = calibrated.belief.argmax(axis=1) == block.gold
-            is_right = calibrated.top == block.gold
-            right_if_reordered[block.at] = would_be_right.astype(np.float64) - is_right
-        return _ScalingTrial(fit, belief_loss, served_loss.sum(), right_if_reordered)
+    def _run(self, uses: Uses) -> _Trial:
+        by_block = [self.terms.held_out(block, uses) for block in self._blocks]
+        cells = np.concatenate([terms.reshape(len(terms), -1) for terms in by_block], axis=1)
+        prior = uses.prior()
+        names = uses.names()
+        known = dict(zip(names, prior.centre, strict=True)) | self._last_weights
+        start = np.array([known[name] for name in names])
+        weights = ByFold(*cross_fit(Design(cells, self._truth, self._widths), self._folds, FOLDS, prior, start))
+        self._last_weights = dict(zip(names, weights.final, strict=True))
+        fit = CrossFit(self._evidence, self.terms, uses, weights, self._reorder)
 
-    def _fit(self, terms: _FoldTerms) -> CrossFit:
-        designs = []
-        for fold, own_terms in enumerate(terms.without):
-            blocks = [block for block in self._blocks if self._fold_of(block) == fold]
-            designs.append(_design(blocks, own_terms))
-        prior = _prior(terms.final)
-        # Each trial adds terms to the one before, and starts from its weights.
-        start = np.concatenate([self._weights, prior.centre[len(self._weights) :]])
-        self._weights, weights_without = cross_fit(designs, prior, start)
-        final = Scaling(terms.final, self._weights.round(_WEIGHT_DECIMALS))
-        return CrossFit(final, list(map(Scaling, terms.without, weights_without)))
-
-    def _fold_of(self, block: Block) -> int:
-        return int(self._folds[block.at[0]])
-
-
-def _folds_of(evidence: Evidence) -> Ints:
-    return dense(evidence.item) % FOLDS
-
-
-def _shares(evidence: Evidence) -> Floats:
-    """Each answer's say, scaled so that all sum to their effective size. Even weights give 1 for each."""
-    say = evidence.say
-    shares: Floats = say * (say.sum() / (say @ say))
-    return shares
+        belief_losses = []
+        served_loss = 0.0
+        right_gained = []
+        for block, terms in zip(self._blocks, by_block, strict=True):
+            calibrated = fit.under_own_fold(block, terms)
+            belief_loss = log_loss(calibrated.belief, block.truth)
+            belief_losses.append(belief_loss)
+            served_loss += (belief_loss if self._reorder else log_loss(calibrated.probabilities, block.truth)).sum()
+            right_gained.append((calibrated.top == block.gold).astype(np.float64) - (block.top == block.gold))
+        return _Trial(fit, np.concatenate(belief_losses), served_loss, np.concatenate(right_gained))
 
 
 def _like_traffic(evidence: Evidence) -> Bools:
@@ -213,61 +179,6 @@ def _like_traffic(evidence: Evidence) -> Bools:
 
     People see mostly doubtful answers. A scaling that was fitted on those as they come would rank sure ones badly.
     """
-    running = np.floor(np.cumsum(np.minimum(_shares(evidence), 1)) + 0.5)
+    running = np.floor(np.cumsum(np.minimum(shares_of(evidence), 1)) + 0.5)
     is_kept: Bools = np.diff(running, prepend=0) > 0
     return is_kept
-
-
-def _floor(blocks: list[Block]) -> float:
-    """A tenth of the step to which the upstream seems to round."""
-    smallest = min(block.raw[block.raw > 0].min() for block in blocks)
-    step = 10 ** np.floor(np.log10(smallest) + _LOG_ROUNDING)
-    return float(np.clip(step / 10, _LOWEST_FLOOR, _HIGHEST_FLOOR))
-
-
-def _confusions(evidence: Evidence) -> tuple[Floats, list[Floats]]:
-    """Smoothed shares (k, k) of the truth by the option leant towards: from all answers, and without each fold."""
-    width = len(evidence.key_at(0).question.options)
-    folds = _folds_of(evidence)
-    labels = _shares(evidence)
-    counts = np.zeros((FOLDS, width, width))
-    for block in evidence.blocks(folds):
-        probabilities = normalised(block.raw)
-        # The model's own spread shows which options lie close, long before labels have seen every pair.
-        seen = (block.truth + probabilities * _SPREAD_AS_LABEL) * labels[block.at, None]
-        counts[folds[block.at[0]]] += leaning(probabilities).T @ seen
-
-    def shares(counted: Floats) -> Floats:
-        # Each row starts with one label, spread evenly.
-        return normalised(np.maximum(counted, 0) + 1 / width)
-
-    total = counts.sum(axis=0)
-    final = np.maximum(shares(total).round(_CONFUSION_DECIMALS), _SMALLEST_CONFUSION)
-    return final, [shares(total - own) for own in counts]
-
-
-def _design(blocks: list[Block], terms: Terms) -> Design:
-    """Each list starts with an empty array, since a fold may have no answers."""
-    values: list[Floats] = [np.empty((terms.count, 0))]
-    truths: list[Floats] = [np.empty(0)]
-    widths: list[Ints] = [np.empty(0, np.int64)]
-    for block in blocks:
-        by_term = terms(normalised(block.raw), one_hot(block.top, block.width))
-        values.append(by_term.reshape(terms.count, -1))
-        truths.append(block.truth.ravel())
-        widths.append(np.full(len(block.at), block.width))
-    return Design(np.concatenate(values, axis=1), np.concatenate(truths), np.concatenate(widths))
-
-
-def _prior(terms: Terms) -> Prior:
-    """Weakly towards leaving the probabilities alone, which keeps a small sample with no errors from certainty."""
-    centre = np.zeros(terms.count)
-    centre[0] = 1
-    precision = np.ones(terms.count)
-    precision[0] = _FIRST_PRECISION
-    lowest = np.zeros(terms.count)
-    lowest[0] = _LOWEST_FIRST_WEIGHT
-    if terms.lead:
-        first_lead = len(terms.floors)
-        lowest[first_lead : first_lead + 2] = _LOWEST_LEAD_WEIGHT
-    return Prior(centre, precision, lowest)

@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.special import ndtr
 
-from calibrant.calibration.file import ProbeSpec
+from calibrant.calibration.file import Edges, ProbeSpec
 from calibrant.calibration.trust import Embedder
 from calibrant.evidence.columns import Evidence
-from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error
+from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
+from calibrant.stats.arrays import Bools, Floats, Ints, dense, mean_and_error, positions_by
 from calibrant.stats.metrics import auroc, error_curve, resamples
 from calibrant.stats.ridge import Linear, fit_path
 
@@ -29,7 +31,7 @@ _FOLDS = 5
 _INNER_FOLDS = 4
 # Enough separate questions to give each fold five.
 _MANY_QUESTIONS = 25
-# With one imagined failure, 19 answers are the fewest that can earn `high`.
+# A choice: a rate from fewer answers is mostly noise.
 _FEWEST_IN_BUCKET = 20
 # Richer features must cut the squared error by 1%, in a one-sided test that matches a 95% interval.
 _ERROR_TO_BEAT = 0.99
@@ -48,17 +50,24 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class ProbeTrial:
-    """One feature set's held-out RMSE, AUROC and Pearson's r, and its test against the simpler set.
+    """One feature set's held-out predictions (n,) of the `errors`, and its test against the simpler set.
 
     `source` is the embedder or the layer that the features come from.
     """
 
     features: FeatureSet
     source: str | None
-    answers: int
-    figures: dict[str, Estimate | None]
+    predicted: Floats
+    errors: Floats
+    units: Ints
+    grade: float
     p_value: float | None
     used: bool
+
+    @cached_property
+    def figures(self) -> dict[str, Estimate | None]:
+        """RMSE, AUROC and Pearson's r."""
+        return _figures(self.predicted, self.errors, self.grade, self.units)
 
 
 class FittedProbes(NamedTuple):
@@ -104,10 +113,10 @@ def fit_probes(
                 basic=linear.basic.tolist(),
                 rich=linear.rich.tolist(),
                 edges=_edges(predicted, errors[at] <= grade),
+                question_edges=_question_edges(evidence.take(at), predicted, errors[at] <= grade),
             )
             fitted.specs.insert(0, spec)
-        figures = _figures(predicted, errors[at], grade, units[at])
-        fitted.trials.append(ProbeTrial(features, source, len(at), figures, p_value, used))
+        fitted.trials.append(ProbeTrial(features, source, predicted, errors[at], units[at], grade, p_value, used))
     return fitted
 
 
@@ -182,15 +191,27 @@ def _paired_test(simple: Floats, rich: Floats, errors: Floats, units: Ints) -> f
     return float(ndtr(-gain / error)) if error else 1.0
 
 
-def _edges(predicted: Floats, good: Bools) -> dict[Bucket, float]:
-    """Each bucket takes the longest run of the remaining answers that meets its rate with one more failure."""
-    edges = {}
+def _question_edges(evidence: Evidence, predicted: Floats, good: Bools) -> dict[str, Edges]:
+    """A bucket that holds on average may not hold for a hard question, so each with enough labels earns its own."""
+    return {
+        evidence.key_at(at[0]).question.key: _edges(predicted[at], good[at])
+        for at in positions_by(evidence.question)
+        if len(np.unique(evidence.item[at])) >= ITEMS_FOR_QUESTION
+    }
+
+
+def _edges(predicted: Floats, good: Bools) -> Edges:
+    """Each bucket takes the longest run of the remaining answers that meets its rate with room to spare.
+
+    The longest run is partly luck, so the room is one more failure and a standard error.
+    """
+    edges: Edges = {}
     for name, rate in BUCKETS.items():
         if len(predicted) < _FEWEST_IN_BUCKET:
             break
         cuts, share, bad = error_curve(-predicted, good.astype(np.float64))
         count = share * len(predicted)
-        meets_rate = count * (1 - bad) >= rate * (count + 1)
+        meets_rate = count * (1 - bad) >= rate * (count + 1) + np.sqrt(count * rate * (1 - rate))
         earned = np.flatnonzero(meets_rate & (count >= _FEWEST_IN_BUCKET))
         if len(earned):
             edges[name] = min(1.0, float(-cuts[earned[-1]]) + _ABOVE_TIE)

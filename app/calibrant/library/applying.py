@@ -107,6 +107,8 @@ class _Unserved:
         if self._note and not self._any_served:
             is_unknown = self._note in ("unseen_model", "unseen_question")
             remedy = SAME_AS_FITTED if is_unknown else "fit on rows like these"
+            if self._note == "needs_text":
+                remedy = "give each row its state, or fit with --no-text"
             yield f"no answer got a promise ({self._note}); {remedy}"
 
 
@@ -128,6 +130,7 @@ def _records(row: Json) -> Iterator[Json]:
         treatment = stamp["answers"][name]
         record[CALIBRATED] = treatment["group"]
         record["note"] = treatment.get("note")
+        record["upstream_choice"] = treatment.get("upstream_choice")
         if isinstance(probabilities, dict):
             record |= {f"p_{option}": probability for option, probability in probabilities.items()}
         yield record

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from calibrant.calibration.trust import DECISION_GRADE
 from calibrant.errors import Invalid
-from calibrant.evidence.collect import collect
+from calibrant.evidence.collect import Collector
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.counting import weighted, with_sampling
 from calibrant.fitting import fit as fitting
@@ -16,9 +16,10 @@ from calibrant.library.guards import check_between, check_output, give_notice
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.row import LeftOut, Row
 from calibrant.rows.tables import TableRow
-from calibrant.wire.labelled import LabelledAnswer
 
 MOST_IN_FLIGHT = 256
+# More would teach nothing further, and only slow the reading.
+_MOST_UNLABELLED = 100_000
 _LATEST_MODEL = "jev-latest"
 
 
@@ -28,7 +29,9 @@ def fit(
     questions: Questions | None = None,
     model: str | None = None,
     out: FileName | None = None,
-    allow_reorder: bool = False,
+    allow_reorder: bool = True,
+    keep_top: bool = False,
+    no_text: bool = False,
     any_labels: bool = False,
     decision_grade: float | None = None,
     ratings: FileName | None = None,
@@ -46,7 +49,9 @@ def fit(
         model: The model that answered, or is to be asked, for rows that name none. A calibration that is fitted on a
             table serves live traffic only if it knows the questions and the model.
         out: Also save it here.
-        allow_reorder: Let a bias for each option change the top option.
+        allow_reorder: Serve what the fit believes, even where that changes the top option.
+        keep_top: The same as `allow_reorder=False`. A noul is still served as it is believed.
+        no_text: Learn nothing from the states' words.
         any_labels: Also use labels that are marked as not random. Promises may then be false.
         decision_grade: The most error that is still decision-grade, for `trust`. The default is 0.16.
         ratings: Instead, choose that grade from a file with the columns `tvd` and `rating`.
@@ -77,14 +82,22 @@ def fit(
         kept = Path(answers) if answers else _answers_file(inputs, out)
         check_output(kept, inputs.files)
         all_rows = with_answers(inputs, Asking(upstream, model or _LATEST_MODEL, int(concurrency), kept, reask))
-    reading = _Reading()
-    evidence = collect(reading.labelled(all_rows), texts=bool(encoder))
+    reading = _Reading(words=not no_text, texts=bool(encoder))
+    for row in all_rows:
+        reading.add(row)
+    evidence = reading.labelled.evidence()
     if any_labels:
         evidence = with_sampling(evidence, "all")
     give_notice(reading.notices(evidence))
 
     with Invalid.naming(inputs.name):
-        fitted = fitting.fit(evidence, allow_reorder=allow_reorder, decision_grade=grade, embedder=encoder)
+        fitted = fitting.fit(
+            evidence,
+            reading.unlabelled.evidence(),
+            allow_reorder=allow_reorder and not keep_top,
+            decision_grade=grade,
+            embedder=encoder,
+        )
     calibration = Calibration(fitted.file.to_bytes(), fitted)
     if out is not None:
         calibration.save(out)
@@ -92,23 +105,29 @@ def fit(
 
 
 class _Reading:
-    """Notes what the rows lack, while they are read."""
+    """Gathers the rows' answers, and notes what they lack."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, words: bool, texts: bool) -> None:
+        self.labelled = Collector(words=words, texts=texts)
+        self.unlabelled = Collector(words=words)
         self._left_out = LeftOut()
         self._lacks_wording = False
         self._lacks_model = False
 
-    def labelled(self, rows: Iterable[Row]) -> Iterator[LabelledAnswer]:
-        for row in rows:
-            for answer in row.labelled(self._left_out, raw_only=True):
-                if isinstance(row, TableRow):
-                    self._lacks_wording = self._lacks_wording or not row.layout.is_worded
-                    self._lacks_model = self._lacks_model or not answer.traffic.model
-                yield answer
+    def add(self, row: Row) -> None:
+        names = set()
+        for answer in row.labelled(self._left_out, raw_only=True):
+            names.add(answer.name)
+            self.labelled.add(answer)
+            if isinstance(row, TableRow):
+                self._lacks_wording = self._lacks_wording or not row.layout.is_worded
+                self._lacks_model = self._lacks_model or not answer.traffic.model
+        if len(names) < len(row.fields["questions"]) and len(self.unlabelled) < _MOST_UNLABELLED:
+            for answer in row.unlabelled(names):
+                self.unlabelled.add(answer)
 
     def notices(self, evidence: Evidence) -> Iterator[str]:
-        yield from self._left_out.notices()
+        yield from self._left_out.notices(unlabelled_are="set no threshold")
         if skewed := len(evidence) - len(weighted(evidence)):
             yield f"{skewed:,} labels are left out, since they are marked as no random sample; --any-labels uses them"
         lacking = {"--questions FILE": self._lacks_wording, "--model NAME": self._lacks_model}

@@ -94,7 +94,7 @@ def report(
             needs = f"check --question, --source, --model and --language; {needs}"
         raise Invalid.at((), f"{inputs.name} has no labelled answer that matches; {needs}")
     if loaded and loaded.calibrator.models and found.groups and not found.overall.promises:
-        give_notice([f"no answer got a promise; check their language, and {SAME_AS_FITTED}"])
+        give_notice([f"no answer got a promise; check their language and their state, and {SAME_AS_FITTED}"])
     subject = ", ".join(file.name for file in inputs.files) or "Rows"
     return titled(found, subject, calibration)
 

@@ -2,6 +2,7 @@
 
 Every label on the group's traffic is evidence, whichever calibration served the decision: it is judged by what this
 group would have done. So evidence outlasts activations, and a late label on an earlier decision still speaks.
+A group that reads text is the exception, where it has learnt the answer or the state is not at hand.
 """
 
 from collections import Counter
@@ -19,7 +20,7 @@ from calibrant.evidence.gaps import gaps_between
 from calibrant.promises.arrays import Fate, Tally
 from calibrant.promises.asks import Ask
 from calibrant.promises.kinds import KINDS
-from calibrant.reports.evaluation import Evaluation, by_group, evaluate
+from calibrant.reports.evaluation import Evaluation, by_group, can_judge, evaluate
 from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.stats.metrics import wilson
@@ -78,10 +79,14 @@ class PromiseCheck:
 
 @dataclass(frozen=True)
 class GroupCheck:
-    """`evaluation` is of the group's labelled answers since its traffic last changed, oldest first."""
+    """`evaluation` is of the group's labelled answers since its traffic last changed, oldest first.
+
+    Only those that are `judged` speak for or against it.
+    """
 
     group: Group
     evaluation: Evaluation
+    judged: Bools
     promises: list[PromiseCheck]
 
     @property
@@ -92,7 +97,7 @@ class GroupCheck:
     def unseen(self) -> Bools:
         """Which of them the group was not fitted on, as far as is known."""
         through = self.group.history.through if self.group.history else -np.inf
-        return self.evidence.decided_at > through
+        return self.judged & (self.evidence.decided_at > through)
 
     @property
     def failing_since(self) -> float | None:
@@ -110,13 +115,14 @@ def check(
             continue
         asks = _asks(group, own)
         evaluation = evaluate(own, lambda _: calibrator, asks)
+        judged = can_judge(own, group)
         sharing = _Sharing(len(calibrator.groups), len(asks), older_labels)
         promises = []
         for ask in asks:
-            tally = _tally(evaluation, ask, calibration)
-            failing_since = _failing_since(own, tally, _tolerated(group, ask), sharing)
+            tally = _tally(evaluation, judged, ask, calibration)
+            failing_since = _failing_since(own, judged, tally, _tolerated(group, ask), sharing)
             promises.append(PromiseCheck(ask, tally, failing_since))
-        yield GroupCheck(group, evaluation, promises)
+        yield GroupCheck(group, evaluation, judged, promises)
 
 
 def _asks(group: Group, evidence: Evidence) -> list[Ask]:
@@ -137,21 +143,24 @@ def _asks(group: Group, evidence: Evidence) -> list[Ask]:
     return asks
 
 
-def _tally(evaluation: Evaluation, ask: Ask, calibration: int | None) -> Tally:
-    """As it was served, where this calibration made the promise; else as it would have been."""
+def _tally(evaluation: Evaluation, judged: Bools, ask: Ask, calibration: int | None) -> Tally:
+    """As it was served, where this calibration made the promise; else as it would have been.
+
+    Answers that are not judged are as another calibration served them, which shows the usual rate of failures.
+    """
     evidence = evaluation.evidence
     fate = Fate(
-        top=evaluation.served.top,
+        top=evidence.served_top,
         gold=evidence.gold,
         in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
         automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
     )
     as_served = ask.kind.judge(fate)
     would_be = evaluation.outcomes[ask]
-    was_made = (evidence.calibration == calibration) & (evidence.promised(ask.kind.name) == ask.level)
+    was_made = ((evidence.calibration == calibration) | ~judged) & (evidence.promised(ask.kind.name) == ask.level)
     return Tally(
-        about=np.where(was_made, as_served.about, would_be.about),
-        failed=np.where(was_made, as_served.failed, would_be.failed),
+        about=np.where(was_made, as_served.about, would_be.about & judged),
+        failed=np.where(was_made, as_served.failed, would_be.failed & judged),
     )
 
 
@@ -174,28 +183,37 @@ class _Counting(NamedTuple):
     failures: Floats
     answers: Floats
 
+    def only(self, wanted: Bools) -> "_Counting":
+        """`wanted` is over the whole evidence."""
+        is_kept = wanted[self.at]
+        return _Counting(self.at[is_kept], self.failures[is_kept], self.answers[is_kept])
+
     def start_of_failure(self, evidence: Evidence, tolerated: float, sharing: _Sharing) -> int | None:
         tests = _COUNTINGS * sharing.promises * sharing.groups
         items = evidence.item[self.at]
         start = betting.start_of_failure(self.failures, self.answers, items, tolerated, tests, sharing.older_labels)
         return None if start is None else int(self.at[start])
 
-    def exceeds(self, evidence: Evidence, tolerated: float, start: int) -> bool:
-        items = evidence.item[self.at[start:]]
-        return betting.exceeds(self.failures[start:], self.answers[start:], items, tolerated)
+    def exceeds(self, evidence: Evidence, tolerated: float) -> bool:
+        return betting.exceeds(self.failures, self.answers, evidence.item[self.at], tolerated)
 
 
-def _failing_since(evidence: Evidence, tally: Tally, tolerated: float, sharing: _Sharing) -> float | None:
+def _failing_since(
+    evidence: Evidence, judged: Bools, tally: Tally, tolerated: float, sharing: _Sharing
+) -> float | None:
     """A promise fails when failures surely pass what it allows, or have surely risen and pass it since."""
     of_all_answers = _against_all_answers(evidence, tally)
     countings = [_in_samples(evidence, tally), *of_all_answers]
-    starts = [counting.start_of_failure(evidence, tolerated, sharing) for counting in countings]
+    own_sharing = sharing if judged[0] else sharing._replace(older_labels=0)
+    starts = [counting.only(judged).start_of_failure(evidence, tolerated, own_sharing) for counting in countings]
     if of_all_answers:
         heard = of_all_answers[0]
         items = evidence.item[heard.at]
         rise = betting.start_of_rise(heard.failures, heard.answers, items, sharing.groups, sharing.older_labels)
-        if rise is not None and any(counting.exceeds(evidence, tolerated, rise) for counting in of_all_answers):
-            starts.append(int(heard.at[rise]))
+        if rise is not None:
+            since_rise = judged & (np.arange(len(evidence)) >= heard.at[rise])
+            if any(counting.only(since_rise).exceeds(evidence, tolerated) for counting in of_all_answers):
+                starts.append(int(heard.at[rise]))
     return min((float(evidence.decided_at[start]) for start in starts if start is not None), default=None)
 
 

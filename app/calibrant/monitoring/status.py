@@ -19,7 +19,7 @@ from calibrant.wire.served import Note
 _RECENT_ANSWERS = 500
 _MOST_LISTED = 3
 _TOO_MANY_UNPROMISED = 0.2
-_UNPROMISED: tuple[Note, ...] = ("unseen_model", "unseen_question", "unseen_language", "level_not_fitted")
+_UNPROMISED: tuple[Note, ...] = ("unseen_model", "unseen_question", "unseen_language", "needs_text", "level_not_fitted")
 
 
 class Headline(NamedTuple):

@@ -49,7 +49,7 @@ def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator
     kind, level = failing.ask
     since = failing.failing_since or 0
     decided_at = found.evidence.decided_at
-    is_since = decided_at >= since
+    is_since = found.judged & (decided_at >= since)
     failures = int(failing.tally.failed[is_since].sum())
     return Suspension(
         id=0,
@@ -64,7 +64,7 @@ def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator
 
 
 def _meanwhile(found: GroupCheck, kind: type[Promise], since: float, calibrator: Calibrator) -> dict[float, float]:
-    evidence = counted(found.evidence.only(found.evidence.decided_at >= since))
+    evidence = counted(found.evidence.only(found.judged & (found.evidence.decided_at >= since)))
     if not evidence:
         return {}
     rankings = Rankings(evidence)
@@ -77,7 +77,7 @@ def _is_earned(found: GroupCheck, promise: PromiseCheck, suspension: Suspension)
     allowed = promise.allowed
 
     def holds(among: Bools, most_failed: float) -> bool:
-        rate = promise.rate(found.evidence, among)
+        rate = promise.rate(found.evidence, among & found.judged)
         return rate is not None and rate.failed <= most_failed and rate.verdict(allowed) == "holding"
 
     is_later = found.evidence.decided_at > suspension.details.through

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised
-from calibrant.stats.scaling import Scaling, Temperature
+from calibrant.stats.scaling import Scaling, Temperature, served
 from calibrant.wire.labelled import OUTSIDE
 from calibrant.wire.served import Grant
 
@@ -23,12 +23,22 @@ class Calibrated(NamedTuple):
     ordered: int
 
     @classmethod
-    def of(cls, scaling: Scaling | Temperature | None, raw: Floats, raw_top: Ints, ordered: int) -> "Calibrated":
-        if scaling is None:
-            as_given = normalised(raw)
-            return cls(as_given, as_given, raw_top, ordered)
-        probabilities, belief = scaling(raw, raw_top)
-        top = probabilities.argmax(axis=1) if scaling.reorder else raw_top
+    def of(
+        cls,
+        scaling: Scaling | Temperature | None,
+        raw: Floats,
+        raw_top: Ints,
+        ordered: int,
+        from_text: Floats | None = None,
+    ) -> "Calibrated":
+        """A scaling with a lexicon must be given the logits (n, k) `from_text`."""
+        if not isinstance(scaling, Scaling):
+            # Neither changes the order of the options.
+            probabilities = scaling.belief(raw) if scaling else normalised(raw)
+            return cls(probabilities, probabilities, raw_top, ordered)
+        assert from_text is not None or scaling.lexicon is None
+        belief = scaling.belief(raw, raw_top, from_text)
+        probabilities, top = served(belief, raw_top, reorder=scaling.reorder)
         return cls(probabilities, belief, top, ordered)
 
 
@@ -44,6 +54,10 @@ class Ranked(NamedTuple):
     item: Ints
     weight: Floats
     worth: Floats
+    decided_at: Floats
+
+    def only(self, wanted: Bools) -> "Ranked":
+        return Ranked._make(column[wanted] for column in self)
 
 
 class Fate(NamedTuple):

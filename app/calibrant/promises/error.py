@@ -8,7 +8,7 @@ from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
 from calibrant.promises.promise import Promise, Threshold, Words
 from calibrant.stats.arrays import Floats, Ints, pick
 from calibrant.stats.pooling import by_band
-from calibrant.stats.risk import Ranking, safe_cut
+from calibrant.stats.risk import Ranking, safe_cuts
 from calibrant.wire.jsontext import Json
 from calibrant.wire.served import Grant, Served
 
@@ -47,18 +47,17 @@ class ErrorBound(Promise):
         return _confidence(answers)
 
     @classmethod
-    def fit(cls, held_out: Ranked, final: Ranked, risk: float) -> Self:
-        rankings = [_ranking(final), _ranking(held_out)]
+    def fit(cls, held_out: Ranked, final: Ranked, risk: float, options: int = 0) -> Self:
+        found = safe_cuts([ranking_of(final), ranking_of(held_out)], _FITTED_LEVELS, risk)
         cuts: dict[float, float] = {}
-        for level in _FITTED_LEVELS:
+        for level, cut in zip(_FITTED_LEVELS, found, strict=True):
             # A looser level never automates less than a stricter one.
-            candidates = [safe_cut(rankings, level, risk), *cuts.values()]
-            if safe := [cut for cut in candidates if cut is not None]:
+            if safe := [each for each in (cut, *cuts.values()) if each is not None]:
                 cuts[level] = min(safe)
         return cls(cuts)
 
     @staticmethod
-    def rule(answers: Calibrated, grant: Grant, threshold: float | None) -> Ruling:
+    def rule(answers: Calibrated, grant: Grant, threshold: float | Floats | None) -> Ruling:
         least_confident = np.inf if threshold is None else threshold
         return Ruling(grant, automate=_confidence(answers) >= least_confident)
 
@@ -71,20 +70,19 @@ class ErrorBound(Promise):
         body["automate"] = served.automate
         body["max_error"] = grant.promised
 
-    @staticmethod
-    def outlook(threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
+    def outlook(self, threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
         automated = np.average(held_out.statistic >= threshold.value, weights=held_out.weight)
         return f"{automated:.0%} automated"
 
     @staticmethod
-    def labels_needed(level: float, held_out: Ranked) -> int | None:
-        return _ranking(held_out).labels_needed(level)
+    def shortfall(level: float, held_out: Ranked) -> str:
+        return "none automated"
 
 
 def _confidence(answers: Calibrated) -> Floats:
     return pick(answers.probabilities, answers.top)
 
 
-def _ranking(answers: Ranked) -> Ranking:
+def ranking_of(answers: Ranked) -> Ranking:
     weights = by_band(answers.statistic, answers.weight, answers.worth)
     return Ranking(answers.statistic, answers.top != answers.gold, answers.item, weights)

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
 from calibrant.stats.arrays import Floats, Ints
@@ -50,7 +52,11 @@ class Promise(ABC):
     # The level at which it is watched on answers that did not ask for it, if it is.
     usual_level: ClassVar[float | None] = None
 
-    def __init__(self, by_level: Mapping[float, float] | None = None) -> None:
+    def __init__(
+        self, by_level: Mapping[float, float] | None = None, by_option: Mapping[float, Sequence[float]] | None = None
+    ) -> None:
+        """At the levels in `by_option` each option has its own threshold, and `by_level` has the most cautious."""
+        self.by_option = {level: np.array(values) for level, values in (by_option or {}).items()}
         self.thresholds = sorted(map(Threshold._make, (by_level or {}).items()))
         self.strictest_first = sorted(self.thresholds, key=lambda threshold: self.failure_rate(threshold.level))
         self._failure_rates = [self.failure_rate(threshold.level) for threshold in self.strictest_first]
@@ -60,9 +66,12 @@ class Promise(ABC):
         strict_enough = bisect_right(self._failure_rates, self.failure_rate(asked) + _ROUNDING)
         return self.strictest_first[strict_enough - 1] if strict_enough else None
 
+    def value_of(self, threshold: Threshold) -> float | Floats:
+        return self.by_option.get(threshold.level, threshold.value)
+
     def decide(self, answers: Calibrated, asked: float) -> Ruling:
         if threshold := self.threshold_for(asked):
-            return self.rule(answers, Grant(threshold.level, made=True), threshold.value)
+            return self.rule(answers, Grant(threshold.level, made=True), self.value_of(threshold))
         return self.rule(answers, Grant(asked, made=False), None)
 
     @classmethod
@@ -95,17 +104,17 @@ class Promise(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, held_out: Ranked, final: Ranked, risk: float) -> Self:
+    def fit(cls, held_out: Ranked, final: Ranked, risk: float, options: int = 0) -> Self:
         """Thresholds that hold twice: under scalings that never saw an answer's own label, and under the final one.
 
         The second check catches what the first cannot: rounded answers tie in the final scaling and are served all or
         none, while across folds they scatter and a threshold could take part of them. `risk` is the chance that may be
-        taken of a bound being false.
+        taken of a bound being false. `options` is their number, where all answers are to one question.
         """
 
     @staticmethod
     @abstractmethod
-    def rule(answers: Calibrated, grant: Grant, threshold: float | None) -> Ruling:
+    def rule(answers: Calibrated, grant: Grant, threshold: float | Floats | None) -> Ruling:
         """With no threshold, the ruling must be the one that leaves everything to a person."""
 
     @staticmethod
@@ -118,12 +127,11 @@ class Promise(ABC):
     def write(body: Json, served: Served, grant: Grant) -> None:
         """Add the promise's fields to an answer."""
 
-    @staticmethod
     @abstractmethod
-    def outlook(threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
+    def outlook(self, threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
         """What to expect of a fitted level, in a few characters. `set_size` is the mean, if it makes sets."""
 
     @staticmethod
     @abstractmethod
-    def labels_needed(level: float, held_out: Ranked) -> int | None:
-        """Roughly how many labels a level that was not fitted would take. None if no number would do."""
+    def shortfall(level: float, held_out: Ranked) -> str:
+        """Why a level was not fitted, in a few characters."""

@@ -24,7 +24,7 @@ class CertaintyAudit:
         probabilities = treated.calibrated.probabilities
         top = treated.calibrated.top
         for column, temperature in enumerate(_TEMPERATURES):
-            restated = Temperature(temperature)(probabilities, top).probabilities
+            restated = Temperature(temperature).belief(probabilities)
             self._tempered[treated.block.at, column] = pick(restated, top)
 
     def figures(self, evaluation: Evaluation, band: float = BAND) -> Certainty | None:

@@ -11,7 +11,7 @@ from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.columns import Evidence
 from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
-from calibrant.reports.evaluation import Evaluation, evaluate
+from calibrant.reports.evaluation import Evaluation, evaluate, judged_by
 from calibrant.reports.figures import Figure, Interval
 from calibrant.stats.arrays import Bools, mean_and_error
 from calibrant.stats.metrics import ece
@@ -51,7 +51,7 @@ class Part(NamedTuple):
 def compare(evidence: Evidence, active: Calibrator, candidate: Calibrator) -> Comparison | None:
     before = evaluate(evidence, lambda _: active, [SETS])
     after = evaluate(evidence, lambda _: candidate, [SETS])
-    return compare_parts([Part(before, after, np.ones(len(evidence), np.bool_))])
+    return compare_parts([Part(before, after, judged_by(evidence, active) & judged_by(evidence, candidate))])
 
 
 def compare_parts(parts: list[Part]) -> Comparison | None:

@@ -131,14 +131,56 @@ def by_group(evidence: Evidence, calibrator: Calibrator) -> Iterator[tuple[Group
             yield calibrator.groups[names[code]], evidence.take(at)
 
 
+def can_judge(evidence: Evidence, group: Group) -> Bools:
+    """Which of its answers show how a group does. Text needs words that it has not learnt, or what it made of them."""
+    if not group.reads_text:
+        return np.ones(len(evidence), np.bool_)
+    is_later = evidence.decided_at > (group.history.through if group.history else -np.inf)
+    return evidence.marked(group.mark) | (evidence.has_words & is_later)
+
+
+def judged_by(evidence: Evidence, calibrator: Calibrator) -> Bools:
+    """The same for a whole calibration."""
+    is_judged = np.ones(len(evidence), np.bool_)
+    for at in positions_by(evidence.traffic):
+        if group := calibrator.route(evidence.key_at(at[0])).group:
+            is_judged[at] = can_judge(evidence.take(at), group)
+    return is_judged
+
+
+class _Way(NamedTuple):
+    """`is_replayed` says that the group served these answers from words that may not have been logged."""
+
+    calibrator: Calibrator
+    model: str
+    route: Route
+    is_replayed: bool = False
+
+    def calibrate(self, block: Block) -> Calibrated:
+        if self.is_replayed:
+            return block.as_served()
+        from_text = self.route.lexicon.read(block.texts()) if self.route.lexicon else None
+        return self.route.calibrate(block.raw, block.top, block.ordered, from_text)
+
+
 def _treat(evidence: Evidence, calibrator_of: CalibratorById) -> Iterator[Treated]:
-    code_by_way: dict[tuple[Calibrator, str, Route], int] = {}
+    code_by_way: dict[_Way, int] = {}
     codes = np.zeros(len(evidence), np.int64)
+
+    def code_of(way: _Way) -> int:
+        return code_by_way.setdefault(way, len(code_by_way))
+
     for at in positions_by(evidence.calibration, evidence.traffic):
         calibrator = calibrator_of(int(evidence.calibration[at[0]]))
         traffic = evidence.key_at(at[0])
-        codes[at] = code_by_way.setdefault((calibrator, traffic.model, calibrator.route(traffic)), len(code_by_way))
+        route = calibrator.route(traffic)
+        way = _Way(calibrator, traffic.model, route)
+        codes[at] = code_of(way)
+        if route.group and route.without_text:
+            own = evidence.take(at)
+            codes[at[~own.has_words]] = code_of(way._replace(route=route.without_text))
+            codes[at[own.marked(route.group.mark)]] = code_of(way._replace(is_replayed=True))
     ways = list(code_by_way)
     for block in evidence.blocks(codes):
-        calibrator, model, route = ways[codes[block.at[0]]]
-        yield Treated(block, calibrator, model, route, route.calibrate(block.raw, block.top, block.ordered))
+        way = ways[codes[block.at[0]]]
+        yield Treated(block, way.calibrator, way.model, way.route, way.calibrate(block))

@@ -40,7 +40,8 @@ class Metrics(Figure):
 class Measures(Metrics):
     """All that is measured on one set of probabilities."""
 
-    intervals: dict[str, Interval | None] = Field(description="95%, resampling items")
+    ece_debiased: float | None = Field(description="ECE without the part that a sample's noise adds")
+    intervals: dict[str, Interval | None] = Field(description="95%, by item. Both ECEs have that of the true figure")
     binary_brier: float | None = Field(description="For nouls only")
     reliability: list[Band] = Field(description="On the probability of yes for nouls, else of the top option")
     accuracy_by_confidence: list[Band]
@@ -178,6 +179,7 @@ class Section(Measures):
     calibrations: list[int | None] = Field(description="Those that served these answers; null stands for none")
     mixed_calibrations: bool = Field(description="If so, figures that depend on sharpness are pooled across them")
     raw: Measures | None
+    top_changed: float | None = Field(description="The share whose top option is not the model's own, if calibrated")
     yardsticks: Yardsticks | None
     answer_keys: AnswerKeys | None
     promises: list[PromiseKept]

@@ -18,6 +18,7 @@ THIN = 30
 METRIC_NAMES = {
     "accuracy": "Accuracy",
     "ece": "Calibration error (ECE)",
+    "ece_debiased": "ECE, debiased",
     "brier": "Brier",
     "binary_brier": "Binary Brier",
     "nll": "Log loss",

@@ -6,7 +6,8 @@ from calibrant.evidence.columns import Evidence
 from calibrant.reports.evaluation import View
 from calibrant.reports.figures import Band, Measures, Metrics, Yardsticks
 from calibrant.stats.arrays import Bools, Floats, positions_by
-from calibrant.stats.metrics import Losses, intervals, summary, wilson
+from calibrant.stats.debiasing import debiased_ece
+from calibrant.stats.metrics import Losses, ece_bins, intervals, summary, wilson
 from calibrant.wire.labelled import OUTSIDE
 
 _TENTHS = tuple(tenth / 10 for tenth in range(11))
@@ -28,9 +29,18 @@ def measures(view: View, evidence: Evidence, is_yes: Bools | None) -> Measures:
     happened = losses.accuracy if is_yes is None else is_yes.astype(np.float64)
     rounded = stated.round(_DECIMALS)
     is_between = (rounded >= 0.1) & (rounded <= 0.9)
+    usual = metrics(losses, weights)
+    spans = intervals(losses, evidence.item, weights) | {"ece_debiased": None}
+    debiased = None
+    if usual.ece is not None:
+        bins = ece_bins(losses.confidence, weights)
+        debiased = debiased_ece(losses.confidence, losses.accuracy, bins, evidence.item, weights)
+        spans["ece_debiased"] = debiased.low, debiased.high
+        spans["ece"] = min(debiased.low, usual.ece), max(debiased.high, usual.ece)
     return Measures(
-        **dict(metrics(losses, weights)),
-        intervals=intervals(losses, evidence.item, weights),
+        **dict(usual),
+        ece_debiased=debiased.value if debiased else None,
+        intervals=spans,
         binary_brier=None if is_yes is None else np.average(np.square(stated - happened), weights=weights),
         reliability=bands(stated, happened, evidence, _TENTHS),
         accuracy_by_confidence=bands(losses.confidence, losses.accuracy, evidence, _CONFIDENCE_EDGES),

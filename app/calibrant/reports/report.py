@@ -36,11 +36,11 @@ class ReportOptions:
 
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
     """As this calibration would serve the raw answers, whatever did serve them."""
-    return _report(collect(answers).unserved(), lambda _: calibrator, options)
+    return _report(collect(answers, words=calibrator.reads_text).unserved(), lambda _: calibrator, options)
 
 
 def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, options: ReportOptions) -> Report:
-    return _report(collect(answers), calibrator_of, options)
+    return _report(collect(answers, words=False), calibrator_of, options)
 
 
 def _report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
@@ -112,6 +112,7 @@ class _Sections:
             calibrations=[each or None for each in ids],
             mixed_calibrations=len(ids) > 1,
             raw=raw,
+            top_changed=np.average(served.top != evidence.top, weights=evidence.weight) if raw and evidence else None,
             yardsticks=yardsticks(evidence),
             answer_keys=keys,
             promises=kept,

@@ -1,6 +1,7 @@
 """A row: a request with its recorded response and its labels, and where it came from."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -40,15 +41,24 @@ class LeftOut:
     unusable_answers: int = 0
     partial_lines: int = 0
 
-    def notices(self) -> Iterator[str]:
+    def notices(self, unlabelled_are: str = "are left out") -> Iterator[str]:
         if self.unlabelled_rows:
-            yield f"{self.unlabelled_rows:,} rows are left out, since they have no `targets` or `label`"
+            yield f"{self.unlabelled_rows:,} rows {unlabelled_are}, since they have no `targets` or `label`"
         if self.blank_labels:
-            yield f"{self.blank_labels:,} answers are left out, since their label is blank"
+            yield f"{self.blank_labels:,} answers {unlabelled_are}, since their label is blank"
         if self.unusable_answers:
             yield f"{self.unusable_answers:,} labelled answers are left out, since they have no usable probabilities"
         if self.partial_lines:
             yield f"{self.partial_lines:,} lines sum well below 1 and are scaled up; check that none was cut short"
+
+
+class _About(NamedTuple):
+    """What a row's answers have in common."""
+
+    item: str
+    language: str
+    state_length: int
+    fingerprint: str | None
 
 
 @dataclass(slots=True)
@@ -133,12 +143,7 @@ class Row:
             return
         left_out.partial_lines += self.is_partial
         model = self._model(raw_only=raw_only)
-        language = language_of(fields)
-        decision = self._decision()
-        has_item = fields.get("item") not in (None, "")
-        item = str(fields["item"]) if has_item else self._name()
-        same_state = None if has_item else fingerprint(fields.get("state"))
-        length = self.state_length
+        about = self._about()
         is_marked_not_random = "random" in fields and says_no(fields["random"])
         for name, target in targets.items():
             answer, body = self._answer(name)
@@ -149,20 +154,49 @@ class Row:
             if truth is None:
                 left_out.blank_labels += 1
                 continue
-            yield LabelledAnswer(
-                decision=decision,
-                item=item,
-                name=plain(name),
-                traffic=TrafficKey(model, answer.question, language),
-                raw=answer.raw,
-                top=answer.top,
-                truth=truth._replace(said="other") if is_marked_not_random else truth,
-                state_length=length,
-                state=fields.get("state"),
-                layers=read_activations(body["x_activations"]) if "x_activations" in body else None,
-                served=Served(name, automate=False) if body.get("automate") is False else None,
-                fingerprint=same_state,
-            )
+            if is_marked_not_random:
+                truth = truth._replace(said="other")
+            record = self._record(name, model, answer, truth, about)
+            if "x_activations" in body:
+                record = record._replace(layers=read_activations(body["x_activations"]))
+            if body.get("automate") is False:
+                record = record._replace(served=Served(name, automate=False))
+            yield record
+
+    def unlabelled(self, labelled: Collection[str]) -> Iterator[LabelledAnswer]:
+        """Its other answers, each with its own top option for a truth. Any with a fault is passed over."""
+        for name in self.fields["questions"]:
+            if plain(name) in labelled or not self.is_answered:
+                continue
+            with suppress(Invalid):
+                model = self._model(raw_only=True)
+                answer, _ = self._answer(name)
+                if answer:
+                    yield self._record(name, model, answer, Truth(answer.top), self._about())
+
+    def _about(self) -> _About:
+        fields = self.fields
+        has_item = fields.get("item") not in (None, "")
+        return _About(
+            item=str(fields["item"]) if has_item else self._name(),
+            language=language_of(fields),
+            state_length=self.state_length,
+            fingerprint=None if has_item else fingerprint(fields.get("state")),
+        )
+
+    def _record(self, name: str, model: str, answer: Answer, truth: Truth, about: _About) -> LabelledAnswer:
+        return LabelledAnswer(
+            decision=self._decision(),
+            item=about.item,
+            name=plain(name),
+            traffic=TrafficKey(model, answer.question, about.language),
+            raw=answer.raw,
+            top=answer.top,
+            truth=truth,
+            state_length=about.state_length,
+            state=self.fields.get("state"),
+            fingerprint=about.fingerprint,
+        )
 
     def _name(self) -> str:
         own_id = self.fields.get("id")

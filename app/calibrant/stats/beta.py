@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.stats.arrays import Floats
 
 
-def share_below(a: Floats, b: Floats, value: float) -> Floats:
+def share_below(a: Floats, b: Floats, value: Floats) -> Floats:
     """The chance that a draw from Beta(a, b) lies below `value`."""
     from scipy.special import betainc
 

@@ -4,7 +4,7 @@ An option is in the set when its plausibility reaches the threshold. The top opt
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -15,6 +15,8 @@ from calibrant.stats.arrays import Bools, Floats, Ints, dense, pick
 NEVER_COVERED = -1.0
 # With fewer steps than this, any set is a run.
 _FEWEST_WITH_GAPS = 3
+# In floats, the ceiling of 100 * 0.55 would be 56.
+_ROUNDED_DOWN = 1 - 1e-13
 
 
 def plausibility(belief: Floats, ordered: int, top: Ints) -> Floats:
@@ -35,24 +37,21 @@ def conformity(belief: Floats, ordered: int, top: Ints, gold: Ints) -> Floats:
     return np.where(top == gold, 1.0, pick(plausibility(belief, ordered, top), gold))
 
 
-def sets(belief: Floats, ordered: int, top: Ints, threshold: float) -> Bools:
-    """Which options (n, k) are in each answer's set."""
+def sets(belief: Floats, ordered: int, top: Ints, threshold: float | Floats) -> Bools:
+    """Which options (n, k) are in each answer's set, by one threshold or by one (k,) for each option."""
     inside = plausibility(belief, ordered, top) >= threshold
     inside[np.arange(len(top)), top] = True
     return inside
 
 
-def weight_to_cover(level: float, total: Fraction, size: Fraction, clump: Fraction) -> Fraction:
-    """How much of a sample's `total` weight must be covered, if the next item weighs `size` and misses `clump` of it.
-
-    In exact arithmetic: in floats, ceil(100 * 0.55) is 56.
-    """
-    return Fraction(str(level)) * (total + size) - size + clump
+def weight_to_cover(levels: Floats, total: float, size: float, clump: float) -> Floats:
+    """How much of the `total` weight must be covered, if the next item weighs `size` and misses `clump` of it."""
+    return levels * (total + size) * _ROUNDED_DOWN - size + clump
 
 
 def rank(level: float, count: int) -> int:
     """How many of `count` independent answers must be covered. More than `count` means too small a sample."""
-    return math.ceil(weight_to_cover(level, Fraction(count), size=Fraction(1), clump=Fraction(1)))
+    return math.ceil(weight_to_cover(np.array(level), count, size=1, clump=1))
 
 
 def items_needed(level: float) -> int:
@@ -61,27 +60,36 @@ def items_needed(level: float) -> int:
     return math.ceil(exact / (1 - exact))
 
 
-def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Iterable[float]) -> dict[float, float]:
+def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Sequence[float]) -> dict[float, float]:
     """A threshold for each level that the sample supports. The arrays are (n,).
 
-    Answers of one item tend to miss together, so room is left for a whole clump of misses, as large as the clumps of
-    wrong answers in the sample. With one answer an item this is the usual rank, and with identical copies it is the
-    rank among items (Lee, Barber and Willett, 2023). An answer of weight 2 counts as two copies.
+    Answers of one item tend to miss together, so room is left for a clump of misses. With one answer an item this is
+    the usual rank, and with identical copies it is the rank among items (Lee, Barber and Willett, 2023). An answer of
+    weight 2 counts as two copies.
     """
     codes = dense(items)
     sizes = np.bincount(codes, weights)
-    clumps = np.bincount(codes, weights * (conformities < 1))
-    total = Fraction(sizes.sum())
-    # The size of the item that a random answer belongs to, and of the clump that a random miss belongs to.
-    # One imaginary item that misses whole keeps a sample with few errors on the safe side.
-    size = Fraction(float(sizes @ sizes)) / total
-    clump = (Fraction(float(clumps @ clumps)) + size * size) / (Fraction(clumps.sum()) + size)
+    total = sizes.sum()
+    # The size of the item that a random answer belongs to.
+    size = sizes @ sizes / total
+    misses = weights * (conformities < 1)
+    # Translations miss together but do not tie. A threshold falls midway through such a clump on average, and so
+    # covers half of it for free.
+    _, value_codes = np.unique(conformities, return_inverse=True)
+    ties = dense(codes * len(codes) + value_codes)
+    clump = (_mean_clump(codes, misses, size) + _mean_clump(ties, misses, size)) / 2
 
     falling = np.argsort(-conformities, kind="stable")
     covered = np.cumsum(weights[falling])
-    found = {}
-    for level in levels:
-        at = np.searchsorted(covered, float(weight_to_cover(level, total, size, clump)))
-        if at < len(falling) and conformities[falling[at]] != NEVER_COVERED:
-            found[level] = float(conformities[falling[at]])
-    return found
+    places = np.searchsorted(covered, weight_to_cover(np.array(levels), total, size, clump))
+    found = np.append(conformities[falling], NEVER_COVERED)[places].tolist()
+    return {level: value for level, value in zip(levels, found, strict=True) if value != NEVER_COVERED}
+
+
+def _mean_clump(clumps: Ints, misses: Floats, size: float) -> float:
+    """The weight of the clump (n,) that a random one of the `misses` (n,) belongs to.
+
+    One imaginary item of this `size` that misses whole keeps a sample with few errors on the safe side.
+    """
+    weights = np.bincount(clumps, misses)
+    return float((weights @ weights + size * size) / (weights.sum() + size))

@@ -143,6 +143,14 @@ def ece(confidence: Floats, proved: Floats, weights: Floats) -> float:
     return _binned_gap(gaps[order], weights[order])
 
 
+def ece_bins(confidence: Floats, weights: Floats) -> Ints:
+    """A bin (n,) for each answer, of about equal mass. Answers that tie share one."""
+    order = np.argsort(confidence, kind="stable")
+    mass_below = np.concatenate([[0], np.cumsum(weights[order])])
+    rank = np.searchsorted(confidence[order], confidence - _TIE_TOLERANCE)
+    return dense((ECE_BINS * mass_below[rank] / mass_below[-1]).astype(np.int64))
+
+
 def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:
     """The chance that a positive outscores a negative, ties counting half. All are (n,), and `score` must be rising."""
     hits, misses = _by_tie(score, positive, counts)

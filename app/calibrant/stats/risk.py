@@ -1,6 +1,7 @@
 """Bound the error among automated answers: Learn-then-Test (Angelopoulos et al., 2021) with exact binomial tests."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,17 +10,14 @@ from calibrant.stats.arrays import Bools, Floats, Ints
 
 # The chance that a bound is false: one minus the 95% confidence that is promised.
 RISK = 0.05
-# One early error would end a single fixed sequence, so the risk is shared among several starts. A start that passes
-# hands its share on (Wiens, 2003). Each is a multiple of the fewest answers that could pass.
-_STARTS = (1, 3, 9)
+# Cuts are tested from the highest down until one fails. One early error would end that, so this share of the risk
+# starts where the probabilities foresee the strongest test. The rest starts at the top, in case they foresee badly,
+# and is handed on if it gets that far (Wiens, 2003).
+_AIMED_SHARE = 0.9
 # Each cut automates this many times the answers of the one before. A choice: finer steps gain little and test more.
-_STEP = 1.02
-# Where one sequence has most of the risk, it may as well go as far as it can.
-_FINE_STEP = 1.008
+_STEP = 1.008
 # Half of the risk goes to this many attempts. A choice: a first month makes about as many.
 _ATTEMPTS_FOR_HALF = 5
-# With a small risk, this share starts where the probabilities foresee the strongest test, and the rest at the top.
-_AIMED_SHARE = 0.85
 # What is added to each answer's chance of error in reckoning a variance, in case confident ones err more than they say.
 _UNFORESEEN_ERRORS = 0.02
 # The last cut lies midway between the least confident answer and this share of it. A choice: any share under 1 is safe.
@@ -28,12 +26,6 @@ _BELOW_LAST = 0.8
 _TIE = 1e-9
 # Stands in for zero in a logarithm and in a beta distribution.
 _NEARLY_ZERO = 1e-9
-
-# Choices for the advice on how many labels are needed; no bound depends on them. It aims to automate at least the top
-# tenth, gives up on error rates within a fifth of the level, and never asks for less than half as many again.
-_SMALLEST_PART = 10
-_HOPEFUL_SHARE_OF_LEVEL = 0.8
-_LEAST_GROWTH = 1.5
 
 
 class Ranking:
@@ -55,45 +47,47 @@ class Ranking:
             doubt = 1 - self.confidence + _UNFORESEEN_ERRORS
             self._squares[1:] = self._totals[1:] * np.cumsum(growth * doubt) / np.cumsum(weights * doubt)
 
-    def p_values(self, cuts: Floats, level: float) -> Floats:
-        """For each cut, the chance of so few errors above it if their true rate were `level`.
+    def p_values(self, cuts: Floats, levels: Floats, least_risk: float) -> Floats:
+        """For each level and cut (levels, cuts), the chance of so few errors above the cut if that were their rate.
 
-        Answers of one item count as copies: counts shrink to Kish's effective sample size.
+        Answers of one item count as copies: counts shrink to Kish's effective sample size. A chance that is surely
+        under the `least_risk`, or over a half, is only bounded.
         """
-        taken = self._taken(cuts)
-        shrink = self._totals[taken] / self._squares[taken]
-        errors = self._errors[taken] * shrink
-        right = (self._totals[taken] - self._errors[taken]) * shrink
-        chances = beta.share_below(np.maximum(right, _NEARLY_ZERO), errors + 1, 1 - level)
-        return np.where(right > 0, chances, 1.0)
-
-    def labels_needed(self, level: float) -> int | None:
-        """Roughly how many labels would show the level, at the same error rate. None if that is too high."""
-        count = len(self.confidence)
-        taken = self._taken(self.confidence[count // _SMALLEST_PART :])
-        rate = np.maximum(self._errors[taken] / self._totals[taken], _NEARLY_ZERO)
-        hopeful = rate < _HOPEFUL_SHARE_OF_LEVEL * level
-        if not hopeful.any():
-            return None
-        taken = taken[hopeful]
-        rate = rate[hopeful]
-        # By Chernoff's bound, the log p-value falls by this much with each independent answer.
+        taken = self.taken(cuts)
+        size = self._totals[taken] ** 2 / self._squares[taken]
+        rate = self._errors[taken] / np.maximum(self._totals[taken], _NEARLY_ZERO)
+        rate = rate.clip(_NEARLY_ZERO, 1 - _NEARLY_ZERO)
+        level = levels[:, None]
         divergence = rate * np.log(rate / level) + (1 - rate) * np.log((1 - rate) / (1 - level))
-        labels_an_answer = count * self._squares[taken] / self._totals[taken] ** 2
-        needed = (-math.log(RISK) / divergence * labels_an_answer).min()
-        return math.ceil(needed if needed > count else _LEAST_GROWTH * count)
+        chernoff_bound = np.exp(-size * divergence)
+        chances = np.where(rate < level, chernoff_bound, 1.0)
+        rows, columns = np.nonzero((rate < level) & (chances > least_risk) & (size > 0))
+        errors = (rate * size)[columns]
+        chances[rows, columns] = beta.share_below(size[columns] - errors, errors + 1, 1 - levels[rows])
+        return chances
 
     def effective_sizes(self) -> Floats:
         """The effective size (n,) of each run of most confident answers, made non-decreasing."""
         sizes: Floats = np.maximum.accumulate(self._totals[1:] ** 2 / self._squares[1:])
         return sizes
 
-    def strongest(self, level: float) -> int:
-        """The last answer of the run that would best show the level, if its confidences were true."""
-        expected_rate = self._expected_errors / self._totals[1:]
-        return int(np.argmax((level - expected_rate) * np.sqrt(self.effective_sizes())))
+    def foreseen_rates(self) -> Floats:
+        """The error rate (n,) of each such run, if its confidences were true."""
+        rates: Floats = self._expected_errors / self._totals[1:]
+        return rates
 
-    def _taken(self, cuts: Floats) -> Ints:
+    def bands(self, count: int) -> tuple[float, Floats]:
+        """The effective size of each of this many bands of equal mass, and its errors (count,) on that scale.
+
+        Those are midway between the errors that were seen and those that were foreseen, which smooths them.
+        """
+        total = self._totals[-1]
+        edges = np.linspace(0, total, count + 1)
+        errors = (self._errors + np.append(0, self._expected_errors)) / 2
+        size = total**2 / self._squares[-1]
+        return size / count, np.maximum(np.diff(np.interp(edges, self._totals, errors)), 0) * size / total
+
+    def taken(self, cuts: Floats) -> Ints:
         """How many answers reach each cut."""
         return np.searchsorted(-self.confidence, -cuts, side="right")
 
@@ -103,57 +97,54 @@ def risk_of_attempt(number: int) -> float:
     return RISK * _ATTEMPTS_FOR_HALF / ((number + _ATTEMPTS_FOR_HALF - 1) * (number + _ATTEMPTS_FOR_HALF))
 
 
-def safe_cut(rankings: list[Ranking], level: float, risk: float = RISK) -> float | None:
-    """The lowest confidence above which every ranking shows an error rate under `level`, if there is one.
+def safe_cuts(rankings: list[Ranking], levels: Sequence[float], risk: float = RISK) -> list[float | None]:
+    """For each level, the lowest confidence above which every ranking shows an error rate under it, if there is one.
 
-    The first ranking places the cuts, without a look at its errors.
+    The first ranking places the cuts and the starts, without a look at its errors.
     """
-    cuts, shares = _cuts_to_test(rankings[0], level, risk)
-    p_values = np.max([ranking.p_values(cuts, level) for ranking in rankings], axis=0)
-    found = None
-    budget = 0.0
-    for cut, share, p_value in zip(cuts.tolist(), shares.tolist(), p_values.tolist(), strict=True):
-        budget += share
-        if budget and p_value <= budget:
-            found = cut
-        else:
-            budget = 0.0
-    return found
+    top_risk = risk * (1 - _AIMED_SHARE)
+    aimed_risk = risk * _AIMED_SHARE
+    rates = np.array(levels)
+    cuts = _cuts_to_test(rankings[0])
+    p_values = np.max([ranking.p_values(cuts, rates, top_risk) for ranking in rankings], axis=0)
+
+    last_taken = rankings[0].taken(cuts) - 1
+    sizes = rankings[0].effective_sizes()[last_taken]
+    strength = (rates[:, None] - rankings[0].foreseen_rates()[last_taken]) * np.sqrt(sizes)
+    aimed = np.maximum(strength.argmax(axis=1), np.searchsorted(sizes, _fewest(rates, aimed_risk)))
+    top = np.searchsorted(sizes, _fewest(rates, top_risk))
+
+    top_end = _first_failure(p_values > top_risk, top)
+    is_handed_on = top_end >= aimed
+    aimed_end = _first_failure(p_values > np.where(is_handed_on, risk, aimed_risk)[:, None], aimed)
+    ends = np.maximum(np.where(top_end > top, top_end, 0), np.where(aimed_end > aimed, aimed_end, 0))
+    return [float(cuts[end - 1]) if end else None for end in ends.tolist()]
 
 
-def _cuts_to_test(ranking: Ranking, level: float, risk: float) -> tuple[Floats, Floats]:
-    """Cuts from the highest down, and the share of the risk that starts at each."""
+def _cuts_to_test(ranking: Ranking) -> Floats:
+    """From the highest down."""
     confidence = ranking.confidence
     count = len(confidence)
-    starts, shares = _starts(ranking, level, risk)
-    first_size = starts.min() + 1
-    step_count = 2 + int(math.log(count / first_size, _STEP if risk >= RISK else _FINE_STEP))
-    steps = np.geomspace(first_size, count, step_count).round().astype(np.int64) - 1
-    lowest_taken = confidence[np.concatenate([starts, steps])]
-
+    places = np.geomspace(1, count, 2 + int(math.log(count, _STEP))).round().astype(np.int64) - 1
+    lowest_taken = confidence[places]
     # Midway to the next lower confidence, since answers that tie in one ranking scatter a little in another.
     after_tie = np.searchsorted(-confidence, -lowest_taken * (1 - _TIE))
     next_lower = np.append(confidence, _BELOW_LAST * confidence[-1])[after_tie]
-    placed = (lowest_taken + next_lower) / 2
-    cuts = np.unique(placed)[::-1]
-    return cuts, np.equal.outer(cuts, placed[: len(starts)]) @ shares
+    cuts: Floats = np.unique((lowest_taken + next_lower) / 2)[::-1]
+    return cuts
 
 
-def _starts(ranking: Ranking, level: float, risk: float) -> tuple[Ints, Floats]:
-    """Where sequences of tests start, and the risk of each. A share of RISK is too little to divide evenly."""
-    last = len(ranking.confidence) - 1
-    if risk < RISK:
-        shares = risk * np.array([1 - _AIMED_SHARE, _AIMED_SHARE])
-        top = int(np.searchsorted(ranking.effective_sizes(), _fewest(level, shares[0])))
-        return np.minimum([top, ranking.strongest(level)], last), shares
-    sizes = np.array(_STARTS) * _fewest(level, risk / len(_STARTS))
-    starts = np.searchsorted(ranking.effective_sizes(), sizes)
-    return np.minimum(starts, last), np.full(len(_STARTS), risk / len(_STARTS))
+def _first_failure(fails: Bools, starts: Ints) -> Ints:
+    """In each row (m, cuts), the first place from its start (m,) on that fails, or else the number of cuts."""
+    count = fails.shape[1]
+    counts = fails & (np.arange(count) >= starts[:, None])
+    places: Ints = np.where(counts.any(axis=1), counts.argmax(axis=1), count)
+    return places
 
 
-def _fewest(level: float, risk: float) -> int:
-    """The fewest automated answers, all right, that show an error rate under `level`."""
-    return math.ceil(math.log(risk) / math.log1p(-level))
+def _fewest(levels: Floats, risk: float) -> Floats:
+    """The fewest automated answers, all right, that show an error rate under each level."""
+    return math.log(risk) / np.log1p(-levels)
 
 
 def _weight_before_in_item(items: Ints, weights: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """Turn raw probabilities into calibrated ones. Options lie on the last axis, for one answer or for many."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.stats.arrays import TINY, Floats, normalised, softmax
+from calibrant.stats.arrays import TINY, Floats, Ints, normalised, pick, softmax
+from calibrant.stats.lexicon import Lexicon
 
 # An option that would overtake the top one is held at this share of it: a numerical margin, so that they never tie.
 _JUST_BELOW = 1 - 1e-6
@@ -15,14 +15,9 @@ _LEAST_BELIEF = 1e-200
 # Stands for one in log(1 - p), to keep it finite at p = 1. A choice: nearer to one, a rounded 1.0 would weigh more.
 _JUST_ABOVE_ONE = 1.01
 # The top option's own terms: a shift and a slope.
-_LEAD_TERMS = 2
-
-
-class Scaled(NamedTuple):
-    """`belief` is what the scaling would say if the top option were free to change. Sets are drawn from it."""
-
-    probabilities: Floats
-    belief: Floats
+LEAD_TERMS = 2
+# The regressions on a state's words. Once they are weighted, one lexicon holds both.
+TEXT_TERMS = 2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,11 +26,10 @@ class Temperature:
 
     value: float
     reorder = False
+    lexicon = None
 
-    def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
-        """`raw` (…, k) gives (…, k). A temperature keeps the order of the options, so it has no use for `top`."""
-        probabilities = softmax(np.log(np.maximum(raw, TINY)) / self.value)
-        return Scaled(probabilities, probabilities)
+    def belief(self, raw: Floats) -> Floats:
+        return softmax(np.log(np.maximum(raw, TINY)) / self.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +52,7 @@ class Terms:
     def count(self) -> int:
         count = len(self.floors)
         if self.lead:
-            count += _LEAD_TERMS
+            count += LEAD_TERMS
         if self.confusion is not None:
             count += 1
         if self.bias is not None:
@@ -73,7 +67,7 @@ class Terms:
         if self.lead:
             terms[filled] = is_top
             np.multiply(is_top, np.log(_JUST_ABOVE_ONE - probabilities), out=terms[filled + 1])
-            filled += _LEAD_TERMS
+            filled += LEAD_TERMS
         if self.confusion is not None:
             np.log(np.vecmat(leaning(probabilities), self.confusion), out=terms[filled])
         if self.bias is not None:
@@ -83,21 +77,27 @@ class Terms:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scaling:
-    """A softmax over weighted terms. The top option stays on top unless `reorder` is set."""
+    """A softmax over weighted terms, plus what its `lexicon` reads in the state. `reorder` frees the top option."""
 
     terms: Terms
     weights: Floats
     reorder: bool = False
+    lexicon: Lexicon | None = None
 
-    def __call__(self, raw: Floats, top: ArrayLike) -> Scaled:
-        """`raw` (…, k) and the index of its `top` option (…) give (…, k)."""
-        is_top = one_hot(top, raw.shape[-1])
-        terms = self.terms(normalised(raw), is_top)
+    def belief(self, raw: Floats, top: Ints, from_text: Floats | None = None) -> Floats:
+        """`raw` (n, k), the index of its `top` option (n,), and the lexicon's logits (n, k) give (n, k)."""
+        terms = self.terms(normalised(raw), one_hot(top, raw.shape[-1]))
         # No matrix product here or in the terms: its rounding would depend on how many answers share the call.
         logits = np.add.reduce((terms.T * self.weights).T)
-        belief = softmax(logits)
-        probabilities = belief if self.reorder else _kept_on_top(belief, is_top)
-        return Scaled(probabilities, belief)
+        return softmax(logits if from_text is None else logits + from_text)
+
+
+def served(belief: Floats, raw_top: Ints, *, reorder: bool) -> tuple[Floats, Ints]:
+    """The probabilities (n, k) and top options (n,) that a belief is served as. The model's own top wins a tie."""
+    if not reorder:
+        return _kept_on_top(belief, one_hot(raw_top, belief.shape[-1])), raw_top
+    is_overtaken = np.maximum.reduce(belief, axis=-1) > pick(belief, raw_top)
+    return belief, np.where(is_overtaken, belief.argmax(axis=-1), raw_top)
 
 
 def _kept_on_top(belief: Floats, is_top: Floats) -> Floats:

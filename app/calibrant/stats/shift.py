@@ -28,15 +28,6 @@ _RARE = 10
 # A numerical tolerance: log chances this close are equally likely, whatever their rounding.
 _TIE_TOLERANCE = 1e-9
 
-# A split needs this many labels on each side. A choice: with fewer, the normal approximation is poor.
-_FEWEST_EACH_SIDE = 30
-# Standard errors by which a rise must stand out. A choice, set high because the best of all the splits is taken.
-_SURE_RISE = 4.5
-# A choice of what matters: a rate of failures that rose by four points.
-_SMALLEST_RISE = 0.04
-# Failures added to the earlier side: the usual continuity correction, so that none at all is not a rate of zero.
-_CONTINUITY = 0.5
-
 
 def distance(codes: Ints, baseline: Ints) -> float:
     """The total variation distance from the last of the codes (n,) to the baseline's counts (k,)."""
@@ -116,43 +107,3 @@ def _log_fisher_exact(count: int, total: int, drawn: int, pool: int) -> float:
     log_mass: Floats = np.concatenate([[0.0], np.cumsum(np.log(ratios))])
     no_likelier = log_mass <= log_mass[count - lowest] + _TIE_TOLERANCE
     return float(np.logaddexp.reduce(log_mass[no_likelier]) - np.logaddexp.reduce(log_mass))
-
-
-def last_rise(failed: Bools, weights: Floats) -> int:
-    """Where the weighted rate of failures (n,) last rose surely and by enough to matter, or 0.
-
-    The weights sum to the effective size that their design gives. The best split must stand so far out that chance does
-    it about once in a thousand scans.
-    """
-    start = 0
-    while len(failed) - start >= 2 * _FEWEST_EACH_SIDE:
-        # The labels before each possible split.
-        splits = np.arange(_FEWEST_EACH_SIDE, len(failed) - start - _FEWEST_EACH_SIDE + 1)
-        own = weights[start:]
-        mass_before, mass_after = _either_side(own, splits)
-        squares_before, squares_after = _either_side(own**2, splits)
-        failures_before, failures_after = _either_side(own * failed[start:], splits)
-        # One failure of great weight is no change, so the heaviest after the split counts as an average one.
-        heaviest = np.maximum.accumulate((own * failed[start:])[::-1])[::-1][splits]
-        failures_after -= np.maximum(heaviest - mass_after / (len(own) - splits), 0)
-        rate_before = failures_before / mass_before
-        rate_after = (failures_after / mass_after).clip(0, 1)
-        # Kish's effective sizes. A short run may by chance lack its heavy labels, so none passes its design's.
-        before = np.minimum(mass_before**2 / squares_before, mass_before)
-        after = np.minimum(mass_after**2 / squares_after, mass_after)
-        # On the arcsine scale a share's variance is the same at any rate, so a few rare failures cannot stand out.
-        angle_before = np.arcsin(np.sqrt(rate_before + _CONTINUITY / before).clip(max=1))
-        angle_after = np.arcsin(np.sqrt(rate_after))
-        standard_error = np.sqrt(1 / before + 1 / after) / 2
-        z_scores = (angle_after - angle_before) / standard_error
-        z_scores[np.minimum(before, after) < _FEWEST_EACH_SIDE / 2] = 0
-        best = int(z_scores.argmax())
-        if z_scores[best] < _SURE_RISE or rate_after[best] - rate_before[best] < _SMALLEST_RISE:
-            break
-        start += int(splits[best])
-    return start
-
-
-def _either_side(values: Floats, splits: Ints) -> tuple[Floats, Floats]:
-    """The sums before each split, and from it on."""
-    return np.cumsum(values)[splits - 1], np.cumsum(values[::-1])[::-1][splits]

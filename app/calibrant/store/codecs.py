@@ -18,7 +18,7 @@ from calibrant.wire.served import Grant, Prediction, Served, Turn
 SPOOL_VERSION = 1
 
 
-# An answer in `decisions.answers` had these positions in schema 0001, and now has its turn after them.
+# An answer in `decisions.answers` had these positions in schema 0001, and now has its turn and mark after them.
 _ANSWER_LENGTH = 18
 _TURN_LENGTH = len(Turn._fields)
 _QUESTION_KEY_AT = 1
@@ -70,6 +70,7 @@ def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
         served.layers if with_layers else None,
         served.verbatim,
         served.turn and tuple(served.turn),
+        served.mark,
     )
 
 
@@ -126,8 +127,9 @@ def _decode_answer(fields: list[Any], questions: Mapping[str, Question]) -> Serv
     served = Served(
         name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers, verbatim
     )
-    if len(fields) > _ANSWER_LENGTH and fields[_ANSWER_LENGTH]:
-        served.turn = Turn._make(fields[_ANSWER_LENGTH][:_TURN_LENGTH])
+    turn, served.mark, *_ = *fields[_ANSWER_LENGTH:], None, None
+    if turn:
+        served.turn = Turn._make(turn[:_TURN_LENGTH])
     return served
 
 

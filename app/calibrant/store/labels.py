@@ -1,7 +1,8 @@
 """Store labels, and read the log as labelled answers."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 import sqlalchemy as sa
 
@@ -118,13 +119,22 @@ def _truth(current: list[Label]) -> Truth:
 def labelled_answers(database: Database, where: Where, *, states: bool = False) -> Iterator[LabelledAnswer]:
     """Oldest first, whether they count or not."""
     for logged in Reader(database, states=states).scan_labelled(where):
-        yield from _labelled(logged)
+        yield from _with_truths(logged, truths(logged.labels))
 
 
-def _labelled(logged: Logged) -> Iterator[LabelledAnswer]:
+def unlabelled_answers(database: Database, where: Where, latest: int) -> Iterator[LabelledAnswer]:
+    """Those of the `latest` decisions, each as a plain row whose truth is its own top option."""
+    for logged in islice(Reader(database, states=True).scan(where, newest_first=True), latest):
+        labelled = truths(logged.labels)
+        own_tops = {plain(served.name): Truth(answer.top) for served, answer in logged.labelable()}
+        for answer in _with_truths(logged, own_tops):
+            if answer.name not in labelled:
+                yield answer._replace(served=None, logging=None)
+
+
+def _with_truths(logged: Logged, truth_by_name: Mapping[str, Truth]) -> Iterator[LabelledAnswer]:
     decision = logged.decision
     state = loads(decision.state.encode()) if decision.state else None
-    truth_by_name = truths(logged.labels)
     for served, answer in logged.labelable():
         name = plain(served.name)
         if name in truth_by_name:

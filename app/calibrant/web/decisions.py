@@ -44,6 +44,7 @@ class AnswerView(BaseModel):
     served: Any
     group: str | None
     note: Note | None
+    upstream_choice: str | None = Field(description="The model's own top option, where another is served")
 
 
 class DecisionView(BaseModel):
@@ -128,6 +129,7 @@ def _answer(served: Served) -> AnswerView:
         served=served_body(served),
         group=served.group,
         note=served.note,
+        upstream_choice=served.upstream_choice,
     )
 
 

@@ -63,6 +63,7 @@ class Treatment(BaseModel):
     group: str | None
     scope: Scope | None = Field(description="The traffic that the coverage averages over")
     note: Note | None = None
+    upstream_choice: str | None = Field(default=None, description="The model's own top option, where another is served")
 
 
 class Stamp(BaseModel):

@@ -11,6 +11,7 @@ Note: TypeAlias = Literal[
     "unseen_model",
     "unseen_question",
     "unseen_language",
+    "needs_text",
     "level_not_fitted",
     "not_calibratable",
     "suspended",
@@ -70,7 +71,7 @@ class Served:
 
     `answer` is None for one that could not be calibrated, which is kept whole in `verbatim`. `probabilities` is None
     when the raw ones were served. `grants` are by the name of the promise. `members` is the set, most probable first.
-    The log does not keep `scope`.
+    `mark` stands for the group, if it read the state's words. The log does not keep `scope`.
     """
 
     name: str
@@ -86,4 +87,11 @@ class Served:
     prediction: Prediction | None = None
     layers: Layers | None = None
     verbatim: Any = None
+    mark: str | None = None
     turn: Turn | None = None
+
+    @property
+    def upstream_choice(self) -> str | None:
+        """The model's own top option, where another is served."""
+        answer = self.answer
+        return answer.question.options[answer.top] if answer and answer.top != self.top else None

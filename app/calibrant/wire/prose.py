@@ -1,0 +1,91 @@
+"""The words of a state: what its author wrote, without markup or quoted mail, in one spelling.
+
+Fitted files depend on these words, so a change to them needs a new format. The work is bounded for any state.
+"""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+# The characters that are read. A ticket says what it is about early, and more would cost every decision time.
+LONGEST = 1000
+# Bounds on the work: values visited, texts kept, and their characters before and after markup is taken out.
+_MOST_VALUES = 200
+_MOST_TEXTS = 40
+_MOST_MARKUP = 16_000
+_MOST_PLAIN = 3 * LONGEST
+_BODY_WITHIN = 200_000
+_EXHAUSTED = object()
+# The roles in a chat that speak for the application, the same in every ticket.
+_STANDING_ROLES = ("system", "developer")
+
+_MARKUP = re.compile(
+    r"""<(?: (style|script|head)\b (?: [^<]++ | <(?!/\1) )*+
+           | !-- (?: [^-]++ | -(?!->) )*+
+           | [a-z/!?] [^<>]*+ (?: > | \Z ) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
+# Long numbers are ids, dates and accounts. They differ every time, and are nobody's business.
+_LONG_NUMBER = re.compile(r"\d{4,}")
+# Chinese and Japanese have no spaces, so each character is a word. Elsewhere a word is whatever lies between spaces
+# and punctuation, since `\w` would cut Indic words at every vowel sign.
+_IDEOGRAPHS = r"\u3040-\u30ff\u3400-\u9fff"
+_SEPARATORS = r"\s\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f"
+_WORD = re.compile(rf"[^{_SEPARATORS}{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
+
+
+def words_of(state: Any) -> str:
+    """With one space between them. The texts of a structured state share the room, the short ones whole."""
+    if isinstance(state, str):
+        return _words(state[_body_start(state) :][:_MOST_MARKUP])
+    texts = [text[_body_start(text) :] for text in islice(_written(state), _MOST_TEXTS)]
+    parts = [_words(text) for text in _cut_to_share(texts, _MOST_MARKUP)]
+    return " ".join(" ".join(_cut_to_share(parts, LONGEST)).split())
+
+
+def _written(state: Any) -> Iterator[str]:
+    """The strings among a state's values. A chat gives its latest turn first."""
+    pending = [iter((state,))]
+    for _ in range(_MOST_VALUES):
+        if not pending:
+            return
+        value = next(pending[-1], _EXHAUSTED)
+        if value is _EXHAUSTED:
+            pending.pop()
+        elif isinstance(value, str) and not value.startswith("data:"):
+            yield value
+        elif isinstance(value, dict) and value.get("role") not in _STANDING_ROLES:
+            pending.append(inner for name, inner in value.items() if name != "role")
+        elif isinstance(value, list):
+            is_chat = bool(value) and isinstance(value[0], dict) and "role" in value[0]
+            pending.append(reversed(value) if is_chat else iter(value))
+
+
+def _body_start(text: str) -> int:
+    """A mail's styles alone can be longer than all that is read."""
+    return max(text.find("<body", 0, _BODY_WITHIN), 0) if len(text) > _MOST_PLAIN else 0
+
+
+def _cut_to_share(texts: list[str], room: int) -> list[str]:
+    """Cut the longest to one length, so that all fit the room together."""
+    lengths = sorted(map(len, texts))
+    for place, length in enumerate(lengths):
+        share = room // (len(lengths) - place)
+        if length > share:
+            return [text[:share] for text in texts]
+        room -= length
+    return texts
+
+
+def _words(text: str) -> str:
+    if "<" in text:
+        text = " ".join(_MARKUP.sub(" ", text).split())
+    text = text[:_MOST_PLAIN]
+    if ">" in text:
+        text = _QUOTED_LINE.sub("", text).strip() or text
+    text = unicodedata.normalize("NFKC", html.unescape(_LONG_NUMBER.sub("0", text))[:LONGEST]).casefold()
+    return " ".join(_WORD.findall(text))[:LONGEST].rstrip()
