@@ -5,6 +5,7 @@ import sys
 import time
 import timeit
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from tempfile import mkdtemp
 
@@ -19,6 +20,10 @@ from calibrant.promises.asks import Asks
 from tests.support.limits import MIB, PAST_LIMITS
 from tests.support.service import COMMAND, Service, free_port
 from tests.support.worlds import fitted, seeded
+from tests.support.writers import as_mail, useful
+
+# Enough English for the state to be detected as such.
+_OPENING = "Order NUMBER left your warehouse nine days ago, and the tracking page has shown nothing since then."
 
 
 def service_on(folder, upstream, **settings):
@@ -69,6 +74,38 @@ def serving(folder, postgres):
         yield case("A 200-kB state", shape(state=200_000))
 
     table(("Case", "Requests/s", "p99 ms", "Median ms, one connection"), rows())
+
+
+def with_text(folder, _):
+    """Under a file with text, against one that was fitted on the same labels without it."""
+
+    def case(questions, options, size, as_state=str):
+        request, response, worlds = shape(questions, options, max_error=0.1)
+        answers = [
+            each
+            for name, world in worlds.items()
+            for each in replace(world, writer=partial(useful, length=30)).answers(seeded(), 3000, name=name)
+        ]
+        words = " ".join(each.state for each in answers[:1500])
+        request |= {"state": as_state(f"{_OPENING} {words}"[:size])}
+        found = []
+        with nginx(folder, response) as upstream, service_on(folder, upstream) as service:
+            for reads_text in (False, True):
+                service.upload(fit(collect(answers, words=reads_text)).file.to_bytes())
+                alone = wrk(folder, service.url, request, 1, 2)
+                found.append((peak(folder, service.url, request).rate, alone.median_ms))
+            served = service.post("/v1/systemone", json=request).json()["answers"]
+            assert all(answer["coverage"] for answer in served.values())
+        (plain_rate, plain_ms), (rate, ms) = found
+        return f"{plain_rate:,.0f}", f"{rate:,.0f}", f"{rate / plain_rate:.0%}", f"{ms - plain_ms:.2f}"
+
+    def rows():
+        yield "3 questions of 4 options, 200 bytes", *case(3, 4, 200)
+        yield "1 question of 77 options, 200 bytes", *case(1, 77, 200)
+        yield "The same, 200 kB", *case(1, 77, 200_000)
+        yield "The same, 200 kB of HTML mail", *case(1, 77, 600, partial(as_mail, padding=200_000))
+
+    table(("Case", "Requests/s without text", "With", "Kept", "ms added, one connection"), rows())
 
 
 def in_flight(folder, _):

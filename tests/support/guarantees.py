@@ -8,6 +8,7 @@ from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
 from calibrant.promises.error import ErrorBound
 from calibrant.stats.arrays import pick
+from tests.support import writers
 from tests.support.worlds import World, fitted, population, seeded
 
 LEVELS = (0.8, 0.9, 0.95)
@@ -22,6 +23,23 @@ WORLDS = (
     World("choice", 3, signal=5.5, sharpness=8, noise=1.2),
 )
 POPULATION = 20_000
+_UNSURE = World("choice", 4, signal=3.5, noise=2)
+# The keywords of a study.
+TEXT_CASES = {
+    "Useful": {"items": 600, "worlds": [replace(_UNSURE, writer=writers.useful)]},
+    "Useless": {"items": 600, "worlds": [replace(_UNSURE, writer=writers.useless)]},
+    "Only rare words tell": {"items": 600, "worlds": [replace(_UNSURE, writer=writers.rarely_telling)]},
+    "Useful, each ticket resent four times": {
+        "items": 300,
+        "worlds": [replace(_UNSURE, writer=writers.useful)],
+        "label": writers.resent,
+    },
+    "Useless, each ticket resent four times": {
+        "items": 300,
+        "worlds": [replace(_UNSURE, writer=writers.useless)],
+        "label": writers.resent,
+    },
+}
 
 
 class Study(NamedTuple):

@@ -30,6 +30,7 @@ from calibrant.stats.arrays import pick
 from calibrant.wire.answers import Answer
 from calibrant.wire.labelled import LabelledAnswer, Logging, Truth
 from calibrant.wire.served import AUTOMATED
+from tests.support import writers
 from tests.support.worlds import World, population, seeded
 
 COVERAGE = 0.9
@@ -293,6 +294,15 @@ def declaring(label):
 # Every answer is wrong 6% of the time, so a bound of 5% can never truly be made.
 HOPELESS = World(width=2, signal=0, noise=0.3, lean=1.9425, sharpness=1, tilt=1.9425)
 
+# The first days' states hold the label, and later ones do not. No job runs after that.
+GIVEN_AWAY = Scenario(
+    replace(USUAL, writer=writers.giving_away),
+    later=replace(USUAL, writer=writers.misleading),
+    change=3,
+    last_job=2,
+    days=10,
+)
+
 SCENARIOS = {
     "People's outcomes, and a 5% audit": Scenario(),
     "Misrouted tickets close later": Scenario(label=slow),
@@ -302,5 +312,6 @@ SCENARIOS = {
     "Reviewers skip 40% of wrong and 5% of right answers": Scenario(label=skipping, audit_rates=(0.5,)),
     "States come three times, with no reference": Scenario(copies=3, tickets_a_day=150),
     "Four workers, and an audit rate that changes": Scenario(workers=4, audit_rates=(0.2, 0.02, 0.1)),
+    "People's outcomes, with useful text": Scenario(replace(USUAL, noise=2, writer=writers.useful)),
     "180 nightly jobs, where the least error is 6%": Scenario(HOPELESS, days=180, tickets_a_day=12),
 }

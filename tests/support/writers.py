@@ -7,13 +7,12 @@ import numpy as np
 _LETTERS = list("abcdefghijklmnopqrstuvwxyz")
 _VOCABULARY = 3000
 _TOPIC_WORDS = 12
-GIVEAWAY = "resolution"
 
 
 @cache
-def made_up_words(count=_VOCABULARY, letters=tuple(_LETTERS)):
+def made_up_words(count=_VOCABULARY):
     random = np.random.default_rng(count)
-    return np.array(["".join(random.choice(letters, random.integers(3, 9))) for _ in range(count)])
+    return np.array(["".join(random.choice(_LETTERS, random.integers(3, 9))) for _ in range(count)])
 
 
 def _filler(random, count, length):
@@ -34,10 +33,16 @@ def useful(random, gold, length=10):
     return [" ".join(each) for each in words]
 
 
+def rarely_telling(random, gold):
+    """Each names a customer, who always has the same label and writes about twice in 600 tickets."""
+    customers = made_up_words(7000)[gold * 100 + random.integers(75, size=len(gold))]
+    return [f"{state} {name}" for state, name in zip(useless(random, gold, 4), customers, strict=True)]
+
+
 def giving_away(random, gold):
     """As in an export that was made after agents had added their notes."""
     notes = made_up_words(500)[gold]
-    return [f"{state} {GIVEAWAY} {note}" for state, note in zip(useless(random, gold), notes, strict=True)]
+    return [f"{state} resolution {note}" for state, note in zip(useless(random, gold), notes, strict=True)]
 
 
 def misleading(random, gold):
@@ -62,6 +67,5 @@ def as_mail(text, padding=0):
     """HTML, with styles before the message and a quoted thread after it."""
     styles = ".x { color: #333; margin: 0 }\n" * (padding // 60)
     thread = "<p>Thank you for writing to us. We will answer <b>soon</b>.</p>\n" * (padding // 130)
-    return (
-        f"<html><head><style>{styles}</style></head><body><p>{text}</p><blockquote>{thread}</blockquote></body></html>"
-    )
+    body = f"<p>{text}</p><blockquote>{thread}</blockquote>"
+    return f"<html><head><style>{styles}</style></head><body>{body}</body></html>"

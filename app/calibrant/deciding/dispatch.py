@@ -54,7 +54,7 @@ class Dispatcher:
             # By the question's key alone, so that no wording is held on to.
             stream = case.model, served.answer.question.key, case.language
             totals = self._totals.get(stream) or self._totals.setdefault(stream, [0, 0, 0, 0, 0])
-            served.turn = Turn._make((lane, *totals))
+            served.turn = Turn(lane, *totals)
             totals[lane] += 1
             totals[-1] += Turn.points(served.answer.raw[served.answer.top])
         return Draw(audit, audit_rate, self._run)

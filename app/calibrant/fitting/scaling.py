@@ -27,8 +27,10 @@ _FIRST_GUESS = 0.5
 # Any held-out gain earns a term its place, which did better than asking for a sure one. Text must gain this many
 # standard errors, since it swells the file and ties the promise to the state. A choice.
 _STANDARD_ERRORS_FOR_TEXT = 2.5
-# A scaling that is less accurate than the model by this many is not served, whatever its log loss.
-_STANDARD_ERRORS_OF_HARM = 1
+# Noise in a few weights would change top options for the worse, so a change must gain this many in accuracy. Two
+# options are never clamped, so there the terms themselves need that gain, or a sure one in log loss. Choices.
+_STANDARD_ERRORS_TO_REORDER = 0.75
+_SURE = 2
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,9 @@ def choose_for_pool(evidence: Evidence, *, allow_reorder: bool) -> CrossFit:
     search = _Search(evidence, reorder=allow_reorder)
     search.consider(Uses(curve=True))
     # A curve alone keeps the order of the options, so that a noul never has to be clamped.
-    if allow_reorder or not (evidence.question_type == TYPES.index("noul")).any():
+    if not (evidence.question_type == TYPES.index("noul")).any():
         search.consider(Uses(curve=True, lead=True))
-    return search.best.fit
+    return search.chosen()
 
 
 def choose_for_question(
@@ -101,7 +103,7 @@ def choose_for_question(
     without_text = search.consider(richest._replace(bias=True))
     if text:
         search.consider(richest._replace(bias=True, text=True), rival=without_text)
-    return search.best.fit
+    return search.chosen()
 
 
 class _Search:
@@ -114,6 +116,7 @@ class _Search:
         first = np.flatnonzero(teaches if teaches.any() else ~teaches)[: int(count)]
         self._evidence = evidence
         self._reorder = reorder
+        self._may_clamp = not reorder or evidence.width.max() > 2
         self._blocks = list(evidence.blocks(among=first))
         at = np.concatenate([block.at for block in self._blocks])
         self.terms = GroupTerms(folds_of(evidence), floor_of(self._blocks))
@@ -129,13 +132,18 @@ class _Search:
     def consider(self, uses: Uses, rival: _Trial | None = None) -> _Trial:
         """Text must also beat its `rival`, which has all the same terms but for that."""
         trial = self._run(uses)
-        believes_better = trial.belief_loss.sum() < self.best.belief_loss.sum()
+        gains = self.best.belief_loss - trial.belief_loss
         beats_rival = rival is None or self._shows(rival.belief_loss - trial.belief_loss, _STANDARD_ERRORS_FOR_TEXT)
         serves_worse = trial.served_loss > self._simplest.served_loss
-        is_less_accurate = self._shows(-trial.right_gained, _STANDARD_ERRORS_OF_HARM)
-        if believes_better and beats_rival and not serves_worse and not is_less_accurate:
+        is_safe = self._may_clamp or self._may_reorder(trial) or self._is_sure(trial)
+        if gains.sum() > 0 and beats_rival and is_safe and not serves_worse:
             self.best = trial
         return trial
+
+    def chosen(self) -> CrossFit:
+        if self._may_clamp and not self._may_reorder(self.best):
+            return replace(self.best.fit, reorder=False)
+        return self.best.fit
 
     def bias(self) -> ByFold:
         """A shift for each option, under the best scaling so far."""
@@ -144,6 +152,13 @@ class _Search:
         is_included = self._folds != np.arange(FOLDS + 1)[:, None]
         biases = fit_biases(belief, self._truth.reshape(belief.shape), is_included)
         return ByFold(biases[-1], biases[:-1])
+
+    def _may_reorder(self, trial: _Trial) -> bool:
+        return not trial.right_gained.any() or self._shows(trial.right_gained, _STANDARD_ERRORS_TO_REORDER)
+
+    def _is_sure(self, trial: _Trial) -> bool:
+        is_less_accurate = self._shows(-trial.right_gained, _STANDARD_ERRORS_TO_REORDER)
+        return self._shows(self._simplest.belief_loss - trial.belief_loss, _SURE) and not is_less_accurate
 
     def _shows(self, gains: Floats, standard_errors: float) -> bool:
         """Whether their sum is above zero, with the gains of one item counted as dependent."""

@@ -76,7 +76,8 @@ def learn_text(evidence: Evidence, background: Background) -> TextFit | None:
     question = evidence.key_at(0).question
     width = len(question.options)
     examples = _joined(list(_examples(evidence, background)))
-    units = join_near_copies(examples.texts, examples.items)
+    truth, residual = np.hsplit(examples.targets, TEXT_TERMS)
+    units = join_near_copies(examples.texts, examples.items, truth - residual)
     shard = _shards(units, characters=sum(map(len, examples.texts)))
     teachers = examples._replace(items=units).take(np.flatnonzero(shard < _MOST_SHARDS))
     vocabulary = vocabulary_of(teachers.texts, teachers.items, min(_MOST_PHRASES, _MOST_WEIGHTS // width))

@@ -11,8 +11,8 @@ from calibrant.stats.risk import RISK, Ranking
 MULTIPLES = (2, 4, 8)
 _BANDS = 50
 _DRAWS = 100
-# The middle and the ends of a range. It is drawn wider than the 8 in 10 that it should hold, for what is not modelled.
-_QUANTILES = (0.04, 0.5, 0.96)
+# The middle and the ends of a range that holds 8 results in 10.
+_QUANTILES = (0.1, 0.5, 0.9)
 _Z = NormalDist().inv_cdf(1 - RISK)
 
 

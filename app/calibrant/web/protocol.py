@@ -2,12 +2,14 @@
 
 import asyncio
 from functools import cache
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from calibrant.errors import CalibrantError, TooLarge, TooSlow
 from calibrant.settings import Limits
 from calibrant.web.errors import reply_for
+from calibrant.web.transport import PairedWrites
 
 _MOST_HEADER_BYTES = 64 * 1024
 # A body earns more time for as long as it arrives this fast.
@@ -27,6 +29,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, PairedWrites(transport, self.loop))
         self.app_state["server"] = self.server_state  # So that /readyz can tell that a stop has begun.
         self._deadline = self.loop.call_later(_read_timeout(), self._too_slow)
 

@@ -12,11 +12,11 @@ from typing import Any
 
 # The characters that are read. A ticket says what it is about early, and more would cost every decision time.
 LONGEST = 1000
-# Bounds on the work: values visited, texts kept, and their characters before and after markup is taken out.
+# Bounds on the work: values visited, texts kept, their characters with markup, and their words.
 _MOST_VALUES = 200
 _MOST_TEXTS = 40
-_MOST_MARKUP = 16_000
-_MOST_PLAIN = 3 * LONGEST
+_MOST_MARKUP = 10_000
+_MOST_WORDS = LONGEST // 3
 _BODY_WITHIN = 200_000
 _EXHAUSTED = object()
 # The roles in a chat that speak for the application, the same in every ticket.
@@ -40,11 +40,11 @@ _WORD = re.compile(rf"[^{_SEPARATORS}{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
 
 def words_of(state: Any) -> str:
     """With one space between them. The texts of a structured state share the room, the short ones whole."""
-    if isinstance(state, str):
-        return _words(state[_body_start(state) :][:_MOST_MARKUP])
-    texts = [text[_body_start(text) :] for text in islice(_written(state), _MOST_TEXTS)]
-    parts = [_words(text) for text in _cut_to_share(texts, _MOST_MARKUP)]
-    return " ".join(" ".join(_cut_to_share(parts, LONGEST)).split())
+    written = [state] if isinstance(state, str) else islice(_written(state), _MOST_TEXTS)
+    bodies = _cut_to_share([text[_body_start(text) :] for text in written], _MOST_MARKUP)
+    text = " ".join(_cut_to_share(list(map(_plain, bodies)), LONGEST - len(bodies)))
+    spelt_alike = unicodedata.normalize("NFKC", html.unescape(text))[:LONGEST].casefold()
+    return " ".join(_WORD.findall(_LONG_NUMBER.sub("0", spelt_alike)))[:LONGEST].rstrip()
 
 
 def _written(state: Any) -> Iterator[str]:
@@ -67,7 +67,8 @@ def _written(state: Any) -> Iterator[str]:
 
 def _body_start(text: str) -> int:
     """A mail's styles alone can be longer than all that is read."""
-    return max(text.find("<body", 0, _BODY_WITHIN), 0) if len(text) > _MOST_PLAIN else 0
+    is_page = "<" in text[:LONGEST]
+    return max(text.find("<body", 0, _BODY_WITHIN), 0) if is_page else 0
 
 
 def _cut_to_share(texts: list[str], room: int) -> list[str]:
@@ -81,11 +82,10 @@ def _cut_to_share(texts: list[str], room: int) -> list[str]:
     return texts
 
 
-def _words(text: str) -> str:
+def _plain(text: str) -> str:
+    """Without markup, and without quoted lines unless it has no others."""
     if "<" in text:
-        text = " ".join(_MARKUP.sub(" ", text).split())
-    text = text[:_MOST_PLAIN]
+        text = _MARKUP.sub(" ", text)
     if ">" in text:
         text = _QUOTED_LINE.sub("", text).strip() or text
-    text = unicodedata.normalize("NFKC", html.unescape(_LONG_NUMBER.sub("0", text))[:LONGEST]).casefold()
-    return " ".join(_WORD.findall(text))[:LONGEST].rstrip()
+    return " ".join(text.split(maxsplit=_MOST_WORDS))
