@@ -2397,6 +2397,13 @@ components:
           type: object
           title: Max Error
           description: By level, the least top probability that is automated
+        held_out_accuracy:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Held Out Accuracy
         by_option:
           anyOf:
           - additionalProperties:
@@ -3336,6 +3343,13 @@ components:
           type: number
           title: Missing
           description: The share of the measured traffic whose labels are due and missing
+        flattered:
+          items:
+            type: string
+          type: array
+          title: Flattered
+          description: Groups that seem to have learnt the words of these answers
+          default: []
       type: object
       required:
       - overall

@@ -10,7 +10,7 @@ import pytest
 
 from calibrant.feedback.randomness import Stratum, Traits, objection
 from calibrant.settings import Storage
-from calibrant.stats.changepoints import last_rise
+from calibrant.stats.changepoints import last_rise, lasting_fall
 from calibrant.store import calibrations, jobs
 from calibrant.store.schema import open_database
 from tests.support import helpdesk
@@ -228,3 +228,15 @@ def test_a_silent_job_is_failed_and_a_late_one_overwrites_nothing(tmp_path, new_
         ("failed", False),
     ]
     assert calibrations.active(database).calibration_id == by_hand
+
+
+def test_a_fall_in_confidence_is_dated_and_a_rhythm_is_none():
+    def fall(seed, means):
+        return lasting_fall(means + 20 * seeded(seed).standard_normal(len(means)), np.ones(len(means)))
+
+    fallen = np.repeat([85.0, 78.0], [4000, 600])
+    assert np.mean([abs(fall(seed, fallen) - 4000) <= 200 for seed in range(50)]) >= 0.9
+    rhythm = 85 + 8 * np.sin(np.arange(6000) * 2 * np.pi / 1200)
+    assert not any(
+        fall(seed, means[: 2500 + 70 * seed]) for seed in range(50) for means in (rhythm, np.full(6000, 85.0))
+    )

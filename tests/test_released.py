@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from calibrant.calibration.lookup import read_calibrator
 from tests.support.freeze import ASK_FLAGS, ASKS, READ_BACK, read_back
 from tests.support.postgres import tool
 from tests.support.service import calibrant, eventually
@@ -47,6 +48,10 @@ def test_a_released_file_gives_the_same_answers(serve, name):
     service = serve(calibration=RELEASED / f"{name}.json", audit_rate=0)
     replies = service.decide_all(replaying(row, **ASKS) for row in read_lines(RELEASED / "new-rows.jsonl.gz"))
     assert_holds([reply["answers"] for reply in replies], [row["response"]["answers"] for row in released])
+
+
+def test_a_stored_group_keeps_the_digest_that_its_evidence_is_stored_under():
+    assert read_calibrator((RELEASED / "fitted.json").read_bytes()).groups["team:en"].digest == "3dd50672a07258266186"
 
 
 def test_the_same_rows_give_the_released_report():

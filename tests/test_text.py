@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import calibrant
+from calibrant.calibration.file import read_file
+from calibrant.calibration.merging import merged
 from calibrant.fitting import text
 from calibrant.stats.kernel import KernelRidge
 from calibrant.stats.likeness import join_near_copies
@@ -21,6 +23,7 @@ from calibrant.wire.prose import LONGEST, words_of
 from tests.support import writers
 from tests.support.service import calibrant as command
 from tests.support.service import eventually
+from tests.support.shared import ROOT
 from tests.support.upstream import replaying
 from tests.support.worlds import World, seeded, write_rows
 
@@ -55,6 +58,9 @@ def accuracy(rows):
         ([{"role": role, "content": role[::-1]} for role in ("system", "user", "assistant")], "tnatsissa resu"),
         ("<image:0123456789abcdef0123456789abcdef>", ""),
         (None, ""),
+        ({"role": "developer", "message": "data: export is empty"}, "developer data export is empty"),
+        ("Refund me. Your page shows <body> tags", "refund me your page shows tags"),
+        ("price <a lot, please refund", "price a lot please refund"),
     ],
 )
 def test_the_words_of_a_state(state, words):
@@ -73,8 +79,8 @@ json_values = st.recursive(st.text() | st.integers(), lambda inner: st.lists(inn
 def test_any_state_has_the_same_logits_alone_as_among_others(calibration, states):
     texts = [words_of(state) for state in states] + writers.useful(seeded(), np.arange(2))
     assert all(len(each) <= LONGEST and each == " ".join(each.split()) for each in texts)
-    alone = [lexicon_of(calibration).read([each])[0] for each in texts]
-    assert np.array_equal(lexicon_of(calibration).read(texts), alone)
+    alone = [lexicon_of(calibration).read([each]).logits[0] for each in texts]
+    assert np.array_equal(lexicon_of(calibration).read(texts).logits, alone)
 
 
 @given(st.integers(0, 1000))
@@ -155,7 +161,7 @@ def test_no_text_leaves_the_words_out_and_the_order_of_rows_does_not_matter(tmp_
     assert not calibrant.load(tmp_path / "b.json").calibrator.reads_text
 
 
-@pytest.mark.parametrize("state", [None, "", " ?! ", {"amount": 5}])
+@pytest.mark.parametrize("state", [None, "", " ?! ", {"amount": 5}, "жжёнов"])
 def test_a_promise_that_was_fitted_with_text_is_never_made_without_it(calibration, state):
     row = WORLD.rows(seeded(1), 1)[0] | {"state": state}
     reply = calibration.apply(row, row["response"], **ASKS)
@@ -224,3 +230,26 @@ def test_a_job_learns_from_logged_states_unless_told_not_to(serve, new_database)
 
     assert not reads_text(json.loads(service.cli("recalibrate", "--no-text", "--json").stdout))
     assert reads_text(service.recalibrate(activate="if-better"))
+
+
+def test_a_report_says_when_it_is_on_the_fitted_rows(calibration):
+    on_fitted = calibrant.report(WORLD.rows(seeded(), 1000), calibration)
+    assert on_fitted.flattered == ["q:en"]
+    assert "was fitted on" in on_fitted.to_html()
+    assert calibrant.report(WORLD.rows(seeded(1), 1000), calibration).flattered == []
+
+
+def test_the_log_replays_the_sets_of_a_group_that_keeps_the_top_option(serve, tmp_path):
+    calibration = calibrant.fit(WORLD.rows(seeded(), 600), keep_top=True, out=tmp_path / "c.json")
+    service = serve(calibration=tmp_path / "c.json")
+    send(service, rows := WORLD.rows(seeded(1), 300))
+    service.label(labels_of(rows))
+    replayed = service.get("/admin/report?sampling=all").json()["overall"]["sets"]
+    assert [each["size"] for each in replayed] == [
+        each.size for each in calibrant.report(rows, calibration).overall.sets
+    ]
+
+
+def test_a_merge_into_a_file_with_text_keeps_its_format(calibration):
+    released = read_file((ROOT / "tests/fixtures/0.1.0/fitted.json").read_bytes())
+    assert merged(read_file(calibration.content), released).calibrant.format == 2

@@ -41,6 +41,10 @@ def test_near_copies_keep_the_promises_and_fail_them_if_they_are_not_found(monke
     assert not holds(outcome("Useless, each ticket resent four times"))
 
 
+def test_so_do_bursts_of_them():
+    assert holds(outcome("Useless, in bursts of 25", fits=5))
+
+
 def test_a_held_out_answer_cannot_use_a_word_that_it_alone_brings_to_three_items(monkeypatch):
     assert holds(outcome("Only rare words tell"))
     monkeypatch.setattr(vocabulary.Vocabulary, "without_any_one_item", lambda whole: whole)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from calibrant.promises.asks import Ask
@@ -38,6 +39,11 @@ TEXT_CASES = {
         "items": 300,
         "worlds": [replace(_UNSURE, writer=writers.useless)],
         "label": writers.resent,
+    },
+    "Useless, in bursts of 25": {
+        "items": 80,
+        "worlds": [replace(_UNSURE, writer=writers.useless)],
+        "label": partial(writers.resent, times=25),
     },
 }
 

@@ -110,7 +110,7 @@ def population(world, random, route, raw, true, gold):
     """What a route makes of answers, and their true probabilities. With text, only the labels are known."""
     from_text = None
     if route.lexicon:
-        from_text = route.lexicon.read([words_of(state) for state in world.states(random, gold)])
+        from_text = route.lexicon.read([words_of(state) for state in world.states(random, gold)]).logits
         true = one_hot(gold, raw.shape[1])
     return route.calibrate(raw, raw.argmax(axis=1), world.question.ordered, from_text), true
 

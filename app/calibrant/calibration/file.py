@@ -163,6 +163,7 @@ class GroupSpec(_Part):
     scaling: ScalingSpec
     coverage: Falling = Field(description="By level, the least plausibility that is in the set")
     max_error: Falling = Field(description="By level, the least top probability that is automated")
+    held_out_accuracy: Share | None = None
     by_option: dict[Literal["coverage"], dict[Level, _TwoShares]] | None = Field(
         default=None, description="By promise and level, a threshold for each of two options"
     )

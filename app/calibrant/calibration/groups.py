@@ -37,6 +37,7 @@ class Group:
     serves: frozenset[tuple[str, str]] = frozenset()
     history: History | None = None
     reads_text: bool = False
+    held_out_accuracy: float | None = None
 
     @property
     def mark(self) -> str | None:

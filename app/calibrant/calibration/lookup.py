@@ -180,14 +180,19 @@ def group_from(spec: GroupSpec) -> Group:
         items=spec.baseline.size,
         serves=frozenset((question, tag) for question, tags in spec.serves.items() for tag in tags),
         history=spec.history,
+        held_out_accuracy=spec.held_out_accuracy,
         reads_text=spec.scaling.text is not None,
     )
 
 
 def digest_of(spec: GroupSpec) -> str:
-    """Its question tells it from a twin that was fitted on the same numbers. A merge may trim a pool's questions."""
+    """Its question tells it from a twin that was fitted on the same numbers. A merge may trim a pool's questions.
+
+    Fields that are not set are left out, so that a later release which adds one still finds what is stored under it.
+    """
     questions = [] if spec.scope == "pooled" else sorted(spec.serves)
-    return _digest([questions, spec.model_dump(include={"model", "scaling", "baseline", "by_option", *KINDS})])
+    answering = spec.model_dump(include={"model", "scaling", "baseline", "by_option", *KINDS}, exclude_none=True)
+    return _digest([questions, answering])
 
 
 def calibrator_from(file: CalibrationFile) -> Calibrator:

@@ -17,7 +17,8 @@ def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile
     added = [_named_apart(group, kept_names) for group in new.calibrant.groups]
     groups = [*kept, *added]
     models = {model: _model(old.calibrant, new.calibrant, model) for model in sorted({each.model for each in groups})}
-    return new.model_copy(update={"calibrant": new.calibrant.model_copy(update={"groups": groups, "models": models})})
+    changes = {"groups": groups, "models": models, "format": max(old.calibrant.format, new.calibrant.format)}
+    return new.model_copy(update={"calibrant": new.calibrant.model_copy(update=changes)})
 
 
 def overlaps(old: GroupSpec, new: GroupSpec) -> bool:

@@ -39,6 +39,11 @@ def print_report(report: Report, *, details: bool) -> None:
             f"{other.n:,} labels do not count and stand apart: accuracy {percent(other.accuracy)}, "
             f"ECE {number(other.ece)}. --sampling all includes them."
         )
+    if report.flattered:
+        say(
+            f"These seem to be the answers that {', '.join(report.flattered)} was fitted on, "
+            "so the figures are far too good. Measure it on others."
+        )
     if report.missing >= 0.005:
         say(f"The labels of {percent(report.missing)} of this traffic are due and missing, which may flatter it.")
     if report.contested:

@@ -45,6 +45,14 @@ class _Pending:
     place: int
 
 
+class _Batch(NamedTuple):
+    """`from_text` (n, k) is there if the route has a lexicon."""
+
+    handling: _Handling
+    pending: list[_Pending]
+    from_text: Floats | None = None
+
+
 _UNDECIDED = Served("")
 
 
@@ -65,46 +73,41 @@ def decide(calibrator: Calibrator, cases: Sequence[Case]) -> list[list[Served]]:
     alike: dict[_Handling, list[_Pending]] = {}
     for (traffic, asks), pending in by_traffic.items():
         question = traffic.question
-        for route, own in _by_route(calibrator.route(traffic), pending):
-            handling = _Handling(route, traffic.model, len(question.options), question.ordered, asks)
-            alike.setdefault(handling, []).extend(own)
+        handling = _Handling(calibrator.route(traffic), traffic.model, len(question.options), question.ordered, asks)
+        alike.setdefault(handling, []).extend(pending)
     # The questions of a batch mostly have the same states, whose phrases are then hashed once.
     hashed: dict[tuple[str, ...], Bags] = {}
     for handling, pending in alike.items():
-        calibrated = _calibrate(handling, pending, hashed)
-        for waiting, served in zip(pending, _serve(calibrator, handling, pending, calibrated), strict=True):
-            waiting.results[waiting.place] = served
+        for batch in _read(_Batch(handling, pending), hashed):
+            for waiting, served in zip(batch.pending, _serve(calibrator, batch), strict=True):
+                waiting.results[waiting.place] = served
     return decided
 
 
-def _by_route(route: Route, pending: list[_Pending]) -> Iterator[tuple[Route, list[_Pending]]]:
+def _read(batch: _Batch, hashed: dict[tuple[str, ...], Bags]) -> Iterator[_Batch]:
     """A promise that was fitted with text is never made without it."""
-    if not route.without_text:
-        yield route, pending
+    handling, pending, _ = batch
+    route = handling.route
+    if not (route.lexicon and route.without_text):
+        yield batch
         return
-    if with_words := [waiting for waiting in pending if waiting.case.words]:
-        yield route, with_words
-    if len(with_words) < len(pending):
-        yield route.without_text, [waiting for waiting in pending if not waiting.case.words]
+    texts = tuple(waiting.case.words for waiting in pending)
+    if texts not in hashed:
+        hashed[texts] = bags_of(texts)
+    logits, is_understood = route.lexicon.weigh(hashed[texts])
+    if understood := list(compress(pending, is_understood)):
+        yield _Batch(handling, understood, logits[is_understood])
+    if len(understood) < len(pending):
+        yield _Batch(handling._replace(route=route.without_text), list(compress(pending, ~is_understood)))
 
 
-def _calibrate(handling: _Handling, pending: list[_Pending], hashed: dict[tuple[str, ...], Bags]) -> Calibrated:
-    raw = np.array([waiting.answer.raw for waiting in pending], np.float64)
-    raw_top = np.array([waiting.answer.top for waiting in pending])
-    from_text = None
-    if lexicon := handling.route.lexicon:
-        texts = tuple(waiting.case.words for waiting in pending)
-        if texts not in hashed:
-            hashed[texts] = bags_of(texts)
-        from_text = lexicon.weigh(hashed[texts])
-    return handling.route.calibrate(raw, raw_top, handling.ordered, from_text)
-
-
-def _serve(
-    calibrator: Calibrator, handling: _Handling, pending: list[_Pending], calibrated: Calibrated
-) -> Iterator[Served]:
+def _serve(calibrator: Calibrator, batch: _Batch) -> Iterator[Served]:
+    handling, pending, from_text = batch
     route = handling.route
     asks = handling.asks
+    raw = np.array([waiting.answer.raw for waiting in pending], np.float64)
+    raw_top = np.array([waiting.answer.top for waiting in pending])
+    calibrated = route.calibrate(raw, raw_top, handling.ordered, from_text)
     rulings = {ask.kind: route.decide(calibrated, ask) for ask in asks.promises}
 
     grants = {kind.name: ruling.grant for kind, ruling in rulings.items()}
@@ -122,9 +125,10 @@ def _serve(
         _members(list(rulings.values()), calibrated, pending) or nothing,
         _automate(list(rulings.values())) or nothing,
         _predictions(calibrator, handling, calibrated.probabilities, pending) or nothing,
+        calibrated.belief.tolist() if mark and calibrated.belief is not calibrated.probabilities else nothing,
         strict=True,
     )
-    for waiting, probabilities, top, members, automate, prediction in columns:
+    for waiting, probabilities, top, members, automate, prediction, belief in columns:
         got_everything = all_made and (prediction is not None or not asks.trust)
         note: Note | None = route.note or (None if got_everything else shortfall)
         name = waiting.given.name
@@ -134,7 +138,9 @@ def _serve(
         served = Served(
             name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers
         )
-        served.mark = mark
+        if mark:
+            served.mark = mark
+            served.belief = None if belief == probabilities else belief
         yield served
 
 

@@ -81,7 +81,7 @@ class Collector:
         self._gold = array("q")
         self._raw_at = array("q")
         self._dist_at = array("q")
-        self._served_at = array("q")
+        self._belief_at = array("q")
         self._cost = array("d")
         self._state_length = array("q")
         self._calibration = array("q")
@@ -112,8 +112,8 @@ class Collector:
         self._gold.append(truth.gold)
         self._raw_at.append(self._keep_cells(answer.raw))
         self._dist_at.append(NO_DIST if truth.dist is None else self._keep_cells(truth.dist))
-        to_replay = served and served.mark and served.probabilities
-        self._served_at.append(self._keep_cells(to_replay) if to_replay else NO_DIST)
+        to_replay = served and served.mark and (served.belief or served.probabilities)
+        self._belief_at.append(self._keep_cells(to_replay) if to_replay else NO_DIST)
         self._cost.append(_USUAL_COST if truth.loss is None else truth.loss)
         self._state_length.append(answer.state_length)
         self._calibration.append(answer.calibration or 0)
@@ -144,7 +144,7 @@ class Collector:
             gold=_ints(self._gold),
             raw_at=_ints(self._raw_at),
             dist_at=_ints(self._dist_at),
-            served_at=_ints(self._served_at),
+            belief_at=_ints(self._belief_at),
             cost=np.frombuffer(self._cost),
             state_length=_ints(self._state_length),
             calibration=_ints(self._calibration),

@@ -140,11 +140,11 @@ class Evidence:
     top: Ints
     served_top: Ints
     gold: Ints
-    # Where these start in the catalogue's `cells`: the raw probabilities, the truth's shares or NO_DIST, and the served
-    # probabilities of an answer with a mark.
+    # Where these start in the catalogue's `cells`: the raw probabilities, the truth's shares or NO_DIST, and the belief
+    # of an answer with a mark.
     raw_at: Ints
     dist_at: Ints
-    served_at: Ints
+    belief_at: Ints
     # What an error costs.
     cost: Floats
     state_length: Ints
@@ -309,10 +309,13 @@ class Block:
         truth[self.soft] = self._cells(self.evidence.dist_at[self.at[self.soft]])
         return truth
 
-    def as_served(self) -> Calibrated:
-        """For answers with a mark. What was served stands for the belief, as it is unless the top option was kept."""
-        probabilities = self._cells(self.evidence.served_at[self.at])
-        return Calibrated(probabilities, probabilities, self.evidence.served_top[self.at], self.ordered)
+    @property
+    def logged_belief(self) -> Floats:
+        """(n, k), for answers with a mark."""
+        return self._cells(self.evidence.belief_at[self.at])
+
+    def only(self, wanted: Bools) -> "Block":
+        return replace(self, at=self.at[wanted])
 
     def texts(self) -> list[str]:
         return self.evidence.take(self.at).texts()

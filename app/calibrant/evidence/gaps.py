@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.evidence.columns import Draws
-from calibrant.stats.arrays import Bools, Floats, Ints
+from calibrant.evidence.columns import NO_LANE, Draws, Evidence
+from calibrant.stats.arrays import Bools, Floats, Ints, first_of_each
+from calibrant.stats.changepoints import lasting_fall
 from calibrant.stats.scaling import one_hot
 from calibrant.wire.served import LANES
 
@@ -54,6 +55,26 @@ def gaps_between(draws: Draws) -> Gaps:
         opens=draws.before.sum(axis=1) == 0,
         by_stream=by_stream,
     )
+
+
+def fall_in_confidence(evidence: Evidence) -> float | None:
+    """When the model's confidence lately fell to a lasting low, if it did.
+
+    The turns of labelled answers give the confidence of all others too, so this shows long before labels do.
+    """
+    if evidence.draws is None:
+        return None
+    draws = evidence.draws.take(evidence.draws.lane != NO_LANE)
+    if not len(draws.lane):
+        return None
+    gaps = gaps_between(draws)
+    # What lies before the first of a stream may be from any time.
+    follows = np.ones(len(draws.lane), np.bool_)
+    follows[first_of_each(draws.stream)] = False
+    points = draws.points + gaps.points * follows
+    answers = 1 + gaps.skipped.sum(axis=1) * follows
+    fall = lasting_fall(points.astype(np.float64), answers.astype(np.float64))
+    return float(draws.decided_at[fall]) if fall else None
 
 
 def trailing(values: Floats | Ints | Bools, size: int) -> Floats:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from calibrant.evidence.columns import NO_LANE, Evidence
-from calibrant.evidence.gaps import gaps_between
+from calibrant.evidence.columns import Evidence
+from calibrant.evidence.gaps import fall_in_confidence
 from calibrant.stats.arrays import Bools, first_of_each, positions_by
-from calibrant.stats.changepoints import last_rise, lasting_fall, rises
+from calibrant.stats.changepoints import last_rise, rises
 from calibrant.wire.traffic import TrafficKey
 
 # The answers that gave the truth least are the ones that 90% sets miss, so they are watched apart.
@@ -34,29 +34,12 @@ def last_changes(evidence: Evidence, known: Mapping[TrafficKey, float]) -> dict[
         among_worst = on_truth[once] <= np.quantile(on_truth[once], _WORST_SHARE, weights=say, method="inverted_cdf")
         if change := max(last_rise(wrong, say), last_rise(wrong & among_worst, say)):
             changes[traffic] = float(decided_at[once[change]])
-        elif fell_at := _fall_in_confidence(evidence.take(since_known)):
+        elif fell_at := fall_in_confidence(evidence.take(since_known)):
             split = np.searchsorted(decided_at[once], [fell_at])
             # Labels would take days to prove it. It is enough that they do not speak against it.
             if 0 < split[0] < len(once) and rises(wrong, say, split).z_scores[0] >= 0:
                 changes[traffic] = fell_at
     return changes
-
-
-def _fall_in_confidence(evidence: Evidence) -> float | None:
-    """The turns of labelled answers give the confidence of all others too, which shows a change long before labels."""
-    if evidence.draws is None:
-        return None
-    draws = evidence.draws.take(evidence.draws.lane != NO_LANE)
-    if not len(draws.lane):
-        return None
-    gaps = gaps_between(draws)
-    # What lies before the first of a stream may be from any time.
-    follows = np.ones(len(draws.lane), np.bool_)
-    follows[first_of_each(draws.stream)] = False
-    points = draws.points + gaps.points * follows
-    answers = 1 + gaps.skipped.sum(axis=1) * follows
-    fall = lasting_fall(points.astype(np.float64), answers.astype(np.float64))
-    return float(draws.decided_at[fall]) if fall else None
 
 
 def since(evidence: Evidence, changes: Mapping[TrafficKey, float]) -> Bools:

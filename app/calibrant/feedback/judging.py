@@ -60,6 +60,11 @@ class Contest:
         for block, calibrated in fitted.scalings.held_out():
             self.new.put(Treated(block, active, fitted.spec.model, route, calibrated))
 
+    @property
+    def lacks_states(self) -> bool:
+        """Whether an old group reads text that no job could learn again."""
+        return any(group.reads_text for group in self.old_groups.values()) and not self.evidence.has_words.any()
+
     def mean(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.say))
 
@@ -70,7 +75,8 @@ class Contest:
 def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
     """`false_groups` are the names of the old groups whose promises no longer hold."""
     if lapsed := contest.old_groups.keys() & false_groups:
-        return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}")
+        remark = ", without its text (--log-state keeps that)" if contest.lacks_states else ""
+        return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}{remark}")
     if not contest.say.any():
         return Judgement(False, "has no new labels to be compared on")
     made = {ask: _made(contest, ask) for ask in contest.asks}
@@ -98,7 +104,7 @@ def _made(contest: Contest, ask: Ask) -> float:
 
 def _on_coverage(contest: Contest) -> Judgement | None:
     """Sets that seem to fall short of late give way to wider ones, long before they are shown to fail."""
-    if not contest.unseen.any():
+    if contest.lacks_states or not contest.unseen.any():
         return None
     evidence = contest.evidence.only(contest.unseen)
     for ask in contest.asks:

@@ -143,7 +143,10 @@ def _false_groups(
     suspended = {suspension.digest for suspension in situation.suspensions}
     false = {name for name, group in active.groups.items() if group.digest in suspended}
     for found in checks:
-        if found.failing_since or any(_is_contradicted(found, promise) for promise in found.promises):
+        # With no states to learn from, text would be lost for good, which takes surer evidence than this.
+        can_be_refitted = not found.group.reads_text or found.evidence.has_words.any()
+        is_contradicted = can_be_refitted and any(_is_contradicted(found, promise) for promise in found.promises)
+        if found.failing_since or is_contradicted:
             false.add(found.group.name)
     for traffic, changed_at in changes.items():
         name = _name_of(active, traffic)

@@ -29,6 +29,7 @@ from calibrant.stats.risk import RISK
 
 # Enough answers for a mean set size to two decimals.
 _MOST_MEASURED = 20_000
+_ACCURACY_DECIMALS = 4
 # How fast errors may fall with more labels, as a power of their number. Learning curves for text mostly have powers
 # up to about a half (Hestness et al., 2017), and a scaling alone has little left to learn.
 _FASTEST_WITH_TEXT = 0.6
@@ -148,12 +149,13 @@ def fit_group(
         else kind()
         for kind in KINDS.values()
     }
+    quality = Quality.of(held_out_losses, say)
     return FittedGroup(
-        spec=_spec(plan, fit, promises),
+        spec=_spec(plan, fit, promises, quality),
         scalings=fit,
         promises=promises,
         raw=Quality.of(raw_losses, say),
-        held_out=Quality.of(held_out_losses, say),
+        held_out=quality,
         changed=changed / say.sum(),
         rankings=held_out,
         sample=sample,
@@ -175,7 +177,7 @@ def _choose_with_text(evidence: Evidence, background: Background, allow_reorder:
     return choose_for_question(evidence, unlabelled, allow_reorder=allow_reorder)
 
 
-def _spec(plan: Plan, fit: CrossFit, promises: dict[type[Promise], Promise]) -> GroupSpec:
+def _spec(plan: Plan, fit: CrossFit, promises: dict[type[Promise], Promise], held_out: Quality) -> GroupSpec:
     thresholds: dict[str, Any] = {}
     by_option: dict[Any, Any] = {}
     for kind, promise in promises.items():
@@ -190,6 +192,7 @@ def _spec(plan: Plan, fit: CrossFit, promises: dict[type[Promise], Promise]) -> 
         labels=len(fit.evidence),
         items=fit.evidence.items,
         scaling=spec_of(fit.final),
+        held_out_accuracy=round(held_out.accuracy, _ACCURACY_DECIMALS),
         by_option=by_option or None,
         baseline=_baseline(fit.evidence),
         **thresholds,

@@ -16,13 +16,14 @@ from calibrant.calibration.groups import Group
 from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.columns import NO_LANE, Evidence
 from calibrant.evidence.counting import Standing, settled
-from calibrant.evidence.gaps import gaps_between
+from calibrant.evidence.gaps import fall_in_confidence, gaps_between
 from calibrant.promises.arrays import Fate, Tally
 from calibrant.promises.asks import Ask
 from calibrant.promises.kinds import KINDS
 from calibrant.reports.evaluation import Evaluation, by_group, can_judge, evaluate
 from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, Floats, Ints
+from calibrant.stats.changepoints import has_risen
 from calibrant.stats.metrics import wilson
 from calibrant.wire.served import AUTOMATED, HELD
 
@@ -117,10 +118,13 @@ def check(
         evaluation = evaluate(own, lambda _: calibrator, asks)
         judged = can_judge(own, group)
         sharing = _Sharing(len(calibrator.groups), len(asks), older_labels)
+        fell_at = fall_in_confidence(own)
         promises = []
         for ask in asks:
             tally = _tally(evaluation, judged, ask, calibration)
             failing_since = _failing_since(own, judged, tally, _tolerated(group, ask), sharing)
+            if fell_at and failing_since is None and _fails_after_fall(own, judged, tally, ask, fell_at):
+                failing_since = fell_at
             promises.append(PromiseCheck(ask, tally, failing_since))
         yield GroupCheck(group, evaluation, judged, promises)
 
@@ -215,6 +219,15 @@ def _failing_since(
             if any(counting.only(since_rise).exceeds(evidence, tolerated) for counting in of_all_answers):
                 starts.append(int(heard.at[rise]))
     return min((float(evidence.decided_at[start]) for start in starts if start is not None), default=None)
+
+
+def _fails_after_fall(evidence: Evidence, judged: Bools, tally: Tally, ask: Ask, fell_at: float) -> bool:
+    """Once the traffic has surely changed, it is enough that failures have risen and seem to pass what is allowed."""
+    heard, weighted = _against_all_answers(evidence, tally)
+    is_later = evidence.decided_at >= fell_at
+    later = weighted.only(judged & is_later)
+    seems_to_fail = later.failures.sum() > ask.kind.failure_rate(ask.level) * later.answers.sum()
+    return bool(seems_to_fail) and has_risen(heard.failures, heard.answers, is_later[heard.at])
 
 
 def _in_samples(evidence: Evidence, tally: Tally) -> _Counting:

@@ -14,6 +14,7 @@ from calibrant.promises.arrays import Calibrated
 from calibrant.promises.asks import Ask
 from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
 from calibrant.stats.metrics import Losses
+from calibrant.stats.scaling import served
 from calibrant.wire.questions import YES
 
 # Given the id of the calibration that served an answer, or 0.
@@ -135,7 +136,8 @@ def can_judge(evidence: Evidence, group: Group) -> Bools:
     """Which of its answers show how a group does. Text needs words that it has not learnt, or what it made of them."""
     if not group.reads_text:
         return np.ones(len(evidence), np.bool_)
-    is_later = evidence.decided_at > (group.history.through if group.history else -np.inf)
+    # A file with no history may have been fitted on any of them.
+    is_later = evidence.decided_at > (group.history.through if group.history else np.inf)
     return evidence.marked(group.mark) | (evidence.has_words & is_later)
 
 
@@ -156,11 +158,24 @@ class _Way(NamedTuple):
     route: Route
     is_replayed: bool = False
 
-    def calibrate(self, block: Block) -> Calibrated:
-        if self.is_replayed:
-            return block.as_served()
-        from_text = self.route.lexicon.read(block.texts()) if self.route.lexicon else None
-        return self.route.calibrate(block.raw, block.top, block.ordered, from_text)
+    def treat(self, block: Block) -> Iterator[Treated]:
+        route = self.route
+        if not (route.scaling and route.lexicon and route.without_text):
+            yield self._treated(block, route.calibrate(block.raw, block.top, block.ordered))
+        elif self.is_replayed:
+            belief = block.logged_belief
+            probabilities, top = served(belief, block.top, reorder=route.scaling.reorder)
+            yield self._treated(block, Calibrated(probabilities, belief, top, block.ordered))
+        else:
+            logits, is_understood = route.lexicon.read(block.texts())
+            if is_understood.any():
+                read = block.only(is_understood)
+                yield self._treated(read, route.calibrate(read.raw, read.top, read.ordered, logits[is_understood]))
+            if not is_understood.all():
+                yield from self._replace(route=route.without_text).treat(block.only(~is_understood))
+
+    def _treated(self, block: Block, calibrated: Calibrated) -> Treated:
+        return Treated(block, self.calibrator, self.model, self.route, calibrated)
 
 
 def _treat(evidence: Evidence, calibrator_of: CalibratorById) -> Iterator[Treated]:
@@ -176,11 +191,8 @@ def _treat(evidence: Evidence, calibrator_of: CalibratorById) -> Iterator[Treate
         route = calibrator.route(traffic)
         way = _Way(calibrator, traffic.model, route)
         codes[at] = code_of(way)
-        if route.group and route.without_text:
-            own = evidence.take(at)
-            codes[at[~own.has_words]] = code_of(way._replace(route=route.without_text))
-            codes[at[own.marked(route.group.mark)]] = code_of(way._replace(is_replayed=True))
+        if route.group and route.group.mark:
+            codes[at[evidence.take(at).marked(route.group.mark)]] = code_of(way._replace(is_replayed=True))
     ways = list(code_by_way)
     for block in evidence.blocks(codes):
-        way = ways[codes[block.at[0]]]
-        yield Treated(block, way.calibrator, way.model, way.route, way.calibrate(block))
+        yield from ways[codes[block.at[0]]].treat(block)

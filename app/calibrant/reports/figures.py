@@ -208,3 +208,4 @@ class Report(Figure):
     contested: int = Field(description="Answers left out because their sources tie")
     other_labels: Metrics | None = Field(description="Labels that do not count, when they are left out")
     missing: float = Field(description="The share of the measured traffic whose labels are due and missing")
+    flattered: list[str] = Field(default=[], description="Groups that seem to have learnt the words of these answers")

@@ -14,6 +14,7 @@ from calibrant.reports import hindsight, promises
 from calibrant.reports.certainty import BAND, CertaintyAudit
 from calibrant.reports.evaluation import CalibratorById, View, evaluate
 from calibrant.reports.figures import GroupSection, Measures, Metrics, Report, Section
+from calibrant.reports.flattery import flattered_groups
 from calibrant.reports.keys import answer_keys, compared_sources
 from calibrant.reports.reliability import measures, metrics, yardsticks
 from calibrant.reports.trust import TrustAudit
@@ -36,7 +37,9 @@ class ReportOptions:
 
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
     """As this calibration would serve the raw answers, whatever did serve them."""
-    return _report(collect(answers, words=calibrator.reads_text).unserved(), lambda _: calibrator, options)
+    evidence = collect(answers, words=calibrator.reads_text).unserved()
+    found = _report(evidence, lambda _: calibrator, options)
+    return found.model_copy(update={"flattered": flattered_groups(evidence, calibrator)})
 
 
 def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, options: ReportOptions) -> Report:

@@ -10,6 +10,8 @@ from calibrant.stats.arrays import Bools, Floats, Ints
 _FEWEST_EACH_SIDE = 30
 # Standard errors by which a rise must stand out. A choice, set high because the best of all the splits is taken.
 _SURE_RISE = 4.5
+# At a split that is given, an ordinary one-sided test will do.
+_CONFIRMING = 1.645
 # A choice of what matters: a rate of failures that rose by four points.
 _SMALLEST_RISE = 0.04
 # Failures added to the earlier side: the usual continuity correction, so that none at all is not a rate of zero.
@@ -69,6 +71,14 @@ def rises(failed: Bools, weights: Floats, splits: Ints) -> Rises:
     z_scores = (angle_after - angle_before) / standard_error
     z_scores[np.minimum(before, after) < _FEWEST_EACH_SIDE / 2] = 0
     return Rises(z_scores, rate_after - rate_before)
+
+
+def has_risen(failures: Floats, answers: Floats, is_later: Bools) -> bool:
+    """Whether rare `failures` among `answers` are surely commoner later on, at a split that was chosen without them."""
+    share_later = answers[is_later].sum() / max(answers.sum(), 1)
+    total = failures.sum()
+    excess = failures[is_later].sum() - total * share_later
+    return bool(excess > _CONFIRMING * np.sqrt(total * share_later * (1 - share_later)))
 
 
 def lasting_fall(points: Floats, answers: Floats) -> int:

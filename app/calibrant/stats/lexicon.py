@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.stats.phrases import TEXTS_AT_ONCE, Bags, Hashes, bags_of
+
+
+class Reading(NamedTuple):
+    """`logits` (n, k), and which texts (n,) have a phrase that is known. Any other is as good as no text."""
+
+    logits: Floats
+    is_understood: Bools
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,8 +31,7 @@ class Lexicon:
     weights: NDArray[np.int8]
     scale: float
 
-    def weigh(self, bags: Bags) -> Floats:
-        """Logits (texts, k). A text with no known phrase gets zeros."""
+    def weigh(self, bags: Bags) -> Reading:
         places, is_known = look_up(self.phrases, bags.phrase)
         places = places[is_known]
         counts = np.bincount(bags.owner[is_known], minlength=bags.texts)
@@ -34,12 +41,13 @@ class Lexicon:
         squared_lengths = np.add.reduceat(np.square(self.rarity[places], dtype=np.int32), starts)
         logits = np.zeros((bags.texts, self.weights.shape[1]))
         logits[has_any] = sums * (self.scale / np.sqrt(squared_lengths))[:, None]
-        return logits
+        return Reading(logits, has_any)
 
-    def read(self, texts: Sequence[str]) -> Floats:
+    def read(self, texts: Sequence[str]) -> Reading:
         """As `weigh`, for any number of texts in bounded memory."""
         starts = range(0, len(texts), TEXTS_AT_ONCE)
-        return np.concatenate([self.weigh(bags_of(texts[start : start + TEXTS_AT_ONCE])) for start in starts])
+        parts = [self.weigh(bags_of(texts[start : start + TEXTS_AT_ONCE])) for start in starts]
+        return Reading._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def look_up(rising: Hashes, wanted: Hashes) -> tuple[Ints, Bools]:

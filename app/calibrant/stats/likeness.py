@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csgraph
 
-from calibrant.stats.arrays import Floats, Ints, first_of_each
+from calibrant.stats.arrays import Bools, Floats, Ints, first_of_each
 from calibrant.stats.lexicon import look_up
 from calibrant.stats.phrases import TEXTS_AT_ONCE, Hashes, bags_of
 
@@ -28,10 +28,16 @@ _NEARLY_ALL = 0.75
 _MANY_TWINS = 0.25
 _UNSURE_BELOW = 0.9
 _SAME_ANSWER_WITHIN = 0.1
-# More near copies than this are a form that many tickets use, and will come again.
-MOST_COPIES = 20
-# A phrase that more of the first texts have is a greeting, a footer or a topic, and neither joins texts nor parts them.
+# More near copies than this are a form that many tickets use, and will come again. A phrase that more of the first
+# texts have is a greeting, a footer or a topic, and neither joins texts nor parts them.
+_MOST_COPIES = 20
 _TEXTS_FOR_COMMON = 2000
+# But where most unsure answers have a twin, the sample is made of bursts, and those are joined up to this size. Their
+# phrases are common, so only those in this share of the texts are left out. Choices.
+_MOSTLY_TWINS = 0.5
+_ALIKE_IN_BURST = 0.45
+_MOST_IN_BURST = 1000
+_BOILERPLATE_SHARE = 0.1
 
 
 class _Pairs(NamedTuple):
@@ -41,56 +47,70 @@ class _Pairs(NamedTuple):
     second: Ints
     likeness: Floats
 
+    def only(self, wanted: Bools | Ints) -> "_Pairs":
+        return _Pairs._make(column[wanted] for column in self)
+
+    def twins(self, answers: NDArray[np.floating]) -> "_Pairs":
+        distances = np.abs(answers[self.first] - answers[self.second]).sum(axis=1) / 2
+        return self.only(distances < _SAME_ANSWER_WITHIN)
+
+    def share_of(self, among: Bools) -> float:
+        """Of these texts, the share that is in any pair."""
+        is_paired = np.zeros(len(among), np.bool_)
+        is_paired[self.first] = is_paired[self.second] = True
+        return float((is_paired & among).sum() / max(among.sum(), 1))
+
 
 def join_near_copies(texts: Sequence[str], items: Ints, answers: NDArray[np.floating]) -> Ints:
     """The `items` (n,) of the texts, with those that hold near copies under the lowest of their codes.
 
     `answers` (n, k) are the model's probabilities.
     """
+    of_rare_phrases, of_most_phrases = _sketches(texts)
+    is_unsure = answers.max(axis=1) < _UNSURE_BELOW
+
+    pairs = _near_pairs(of_rare_phrases, items)
+    nearly_all_alike = pairs.share_of(np.ones(len(texts), np.bool_)) > _NEARLY_ALL
+    is_full_of_copies = nearly_all_alike or pairs.twins(answers).share_of(is_unsure) > _MANY_TWINS
+    units = _families(items, pairs if is_full_of_copies else pairs.only(pairs.likeness >= _SURELY_ALIKE), _MOST_COPIES)
+
+    pairs = _near_pairs(of_most_phrases, items)
+    pairs = pairs.only(pairs.likeness >= _ALIKE_IN_BURST).twins(answers)
+    return _families(units, pairs, _MOST_IN_BURST) if pairs.share_of(is_unsure) > _MOSTLY_TWINS else units
+
+
+def _families(items: Ints, pairs: _Pairs, most: int) -> Ints:
+    """Join the items that pairs link, at the loosest likeness that leaves a family of no more than the `most`."""
     names, codes = np.unique(items, return_inverse=True)
-    pairs = _near_pairs(_sketches(texts), codes)
-    loosest = _ALIKE[0] if _is_full_of_copies(pairs, answers) else _SURELY_ALIKE
     joined = names
-    # A family at a looser likeness holds whole ones of the stricter.
     for least in reversed(_ALIKE):
-        is_near = pairs.likeness >= max(least, loosest)
-        ends = codes[pairs.first[is_near]], codes[pairs.second[is_near]]
-        links = coo_array((np.ones(is_near.sum()), ends), shape=(len(names), len(names)))
+        near = pairs.only(pairs.likeness >= least)
+        links = coo_array((near.likeness, (codes[near.first], codes[near.second])), shape=(len(names), len(names)))
         _, family = csgraph.connected_components(links.tocsr(), directed=False)
         _, lowest, sizes = np.unique(family, return_index=True, return_counts=True)
-        joined = np.where(sizes[family] <= MOST_COPIES, names[lowest[family]], joined)
+        joined = np.where(sizes[family] <= most, names[lowest[family]], joined)
     return joined.take(codes)
 
 
-def _is_full_of_copies(pairs: _Pairs, answers: NDArray[np.floating]) -> bool:
-    has_likeness = np.zeros(len(answers), np.bool_)
-    has_likeness[pairs.first] = has_likeness[pairs.second] = True
-    distances = np.abs(answers[pairs.first] - answers[pairs.second]).sum(axis=1) / 2
-    are_twins = distances < _SAME_ANSWER_WITHIN
-    has_twin = np.zeros(len(answers), np.bool_)
-    has_twin[pairs.first[are_twins]] = has_twin[pairs.second[are_twins]] = True
-    is_unsure = answers.max(axis=1) < _UNSURE_BELOW
-    return bool(has_likeness.mean() > _NEARLY_ALL or has_twin[is_unsure].sum() > _MANY_TWINS * is_unsure.sum())
-
-
 def _sketches(texts: Sequence[str]) -> Hashes:
-    """(n, ranges)."""
-    common = _common_phrases(texts[:_TEXTS_FOR_COMMON])
-    sketches = np.full((len(texts), _RANGES), _EMPTY, np.uint32)
+    """(2, n, ranges): of each text's rare phrases, and of all but its boilerplate."""
+    first_texts = texts[:_TEXTS_FOR_COMMON]
+    seen, counts = np.unique(bags_of(first_texts).phrase, return_counts=True)
+    common = np.append(np.uint32(_EMPTY), seen[counts > _MOST_COPIES])
+    common_counts = np.append(0, counts[counts > _MOST_COPIES])
+    most_counts = _MOST_COPIES, max(_MOST_COPIES, _BOILERPLATE_SHARE * len(first_texts))
+
+    sketches = np.full((len(most_counts), len(texts), _RANGES), _EMPTY, np.uint32)
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         bags = bags_of(texts[start : start + TEXTS_AT_ONCE])
-        _, is_common = look_up(common, bags.phrase)
-        phrases = bags.phrase[~is_common]
-        cells = (start + bags.owner[~is_common]) * _RANGES + (phrases >> (32 - _RANGE_BITS))
-        is_least = np.diff(cells, prepend=-1) != 0
-        sketches.flat[cells[is_least]] = phrases[is_least]
+        places, is_common = look_up(common, bags.phrase)
+        texts_with_phrase = common_counts.take(places, mode="clip") * is_common
+        cells = (start + bags.owner) * _RANGES + (bags.phrase >> (32 - _RANGE_BITS))
+        for sketch, most in zip(sketches, most_counts, strict=True):
+            kept = np.flatnonzero(texts_with_phrase <= most)
+            least = kept[np.diff(cells[kept], prepend=-1) != 0]
+            sketch.flat[cells[least]] = bags.phrase[least]
     return sketches
-
-
-def _common_phrases(texts: Sequence[str]) -> Hashes:
-    phrases, counts = np.unique(bags_of(texts).phrase, return_counts=True)
-    is_common = counts > MOST_COPIES
-    return np.concatenate([[_EMPTY], phrases[is_common]]).astype(np.uint32)
 
 
 def _near_pairs(sketches: Hashes, items: Ints) -> _Pairs:
@@ -109,5 +129,4 @@ def _near_pairs(sketches: Hashes, items: Ints) -> _Pairs:
         is_near = (likeness >= _ALIKE[0]) & (items[first] != items[second])
         found.append(_Pairs(first[is_near], second[is_near], likeness[is_near]))
     pairs = _Pairs._make(map(np.concatenate, zip(*found, strict=True)))
-    once = first_of_each(pairs.first * len(sketches) + pairs.second)
-    return _Pairs._make(column[once] for column in pairs)
+    return pairs.only(first_of_each(pairs.first * len(sketches) + pairs.second))

@@ -18,7 +18,7 @@ from calibrant.wire.served import Grant, Prediction, Served, Turn
 SPOOL_VERSION = 1
 
 
-# An answer in `decisions.answers` had these positions in schema 0001, and now has its turn and mark after them.
+# An answer in `decisions.answers` had these positions in schema 0001, and now has its turn, mark and belief after them.
 _ANSWER_LENGTH = 18
 _TURN_LENGTH = len(Turn._fields)
 _QUESTION_KEY_AT = 1
@@ -71,6 +71,7 @@ def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
         served.verbatim,
         served.turn and tuple(served.turn),
         served.mark,
+        served.belief,
     )
 
 
@@ -127,7 +128,7 @@ def _decode_answer(fields: list[Any], questions: Mapping[str, Question]) -> Serv
     served = Served(
         name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers, verbatim
     )
-    turn, served.mark, *_ = *fields[_ANSWER_LENGTH:], None, None
+    turn, served.mark, served.belief, *_ = *fields[_ANSWER_LENGTH:], None, None, None
     if turn:
         served.turn = Turn._make(turn[:_TURN_LENGTH])
     return served

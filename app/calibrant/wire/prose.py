@@ -25,9 +25,10 @@ _STANDING_ROLES = ("system", "developer")
 _MARKUP = re.compile(
     r"""<(?: (style|script|head)\b (?: [^<]++ | <(?!/\1) )*+
            | !-- (?: [^-]++ | -(?!->) )*+
-           | [a-z/!?] [^<>]*+ (?: > | \Z ) )""",
+           | [a-z/!?] [^<>]*+ > )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_DATA_URL = re.compile(r"data:\w+/[\w.+-]+[;,]")
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 # Long numbers are ids, dates and accounts. They differ every time, and are nobody's business.
 _LONG_NUMBER = re.compile(r"\d{4,}")
@@ -56,18 +57,28 @@ def _written(state: Any) -> Iterator[str]:
         value = next(pending[-1], _EXHAUSTED)
         if value is _EXHAUSTED:
             pending.pop()
-        elif isinstance(value, str) and not value.startswith("data:"):
+        elif isinstance(value, str) and not _DATA_URL.match(value):
             yield value
-        elif isinstance(value, dict) and value.get("role") not in _STANDING_ROLES:
-            pending.append(inner for name, inner in value.items() if name != "role")
+        elif isinstance(value, dict):
+            pending.append(iter(value.values()))
         elif isinstance(value, list):
-            is_chat = bool(value) and isinstance(value[0], dict) and "role" in value[0]
-            pending.append(reversed(value) if is_chat else iter(value))
+            is_chat = bool(value) and _is_turn(value[0])
+            pending.append(map(_said, reversed(value)) if is_chat else iter(value))
+
+
+def _is_turn(value: Any) -> bool:
+    return isinstance(value, dict) and "role" in value and "content" in value
+
+
+def _said(turn: Any) -> Any:
+    if not _is_turn(turn):
+        return turn
+    return None if turn["role"] in _STANDING_ROLES else turn["content"]
 
 
 def _body_start(text: str) -> int:
     """A mail's styles alone can be longer than all that is read."""
-    is_page = "<" in text[:LONGEST]
+    is_page = text[:LONGEST].lstrip().startswith("<")
     return max(text.find("<body", 0, _BODY_WITHIN), 0) if is_page else 0
 
 

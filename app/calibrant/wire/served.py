@@ -71,7 +71,8 @@ class Served:
 
     `answer` is None for one that could not be calibrated, which is kept whole in `verbatim`. `probabilities` is None
     when the raw ones were served. `grants` are by the name of the promise. `members` is the set, most probable first.
-    `mark` stands for the group, if it read the state's words. The log does not keep `scope`.
+    `mark` stands for the group, if it read the state's words; its `belief` is then kept too, if that was not served.
+    The log does not keep `scope`.
     """
 
     name: str
@@ -88,6 +89,7 @@ class Served:
     layers: Layers | None = None
     verbatim: Any = None
     mark: str | None = None
+    belief: list[float] | None = None
     turn: Turn | None = None
 
     @property
