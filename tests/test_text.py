@@ -174,6 +174,13 @@ def test_a_promise_that_was_fitted_with_text_is_never_made_without_it(calibratio
         assert calibrant.report([row], calibration).overall.promises == []
 
 
+def test_unknown_words_keep_the_promise_where_the_sample_had_some_too():
+    rows = WORLD.rows(seeded(), 600)
+    calibration = calibrant.fit([rows[0] | {"state": "щукарь"}, *rows[1:]])
+    replies = [calibration.apply(rows[1] | {"state": state}, rows[1]["response"], **ASKS) for state in ("жжёнов", "")]
+    assert [reply["answers"]["q"]["coverage"] for reply in replies] == [0.9, None]
+
+
 @pytest.mark.parametrize(("state", "every", "labels"), [(None, 3, 666), ("", 20, 950), ("", 3, 1000)])
 def test_text_is_used_unless_too_many_answers_would_lose_their_promise(state, every, labels):
     rows = [row if at % every else row | {"state": state} for at, row in enumerate(WORLD.rows(seeded(), 1000))]

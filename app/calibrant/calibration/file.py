@@ -89,15 +89,22 @@ class LexiconSpec(_Part):
     phrases: Count = Field(ge=1)
     options: Count = Field(ge=1)
     scale: Positive
+    needs_known_phrase: bool
     table: str
 
     @classmethod
     def of(cls, lexicon: Lexicon) -> Self:
         phrases, options = lexicon.weights.shape
-        return cls(phrases=phrases, options=options, scale=lexicon.scale, table=packed(lexicon))
+        return cls(
+            phrases=phrases,
+            options=options,
+            scale=lexicon.scale,
+            needs_known_phrase=lexicon.needs_known_phrase,
+            table=packed(lexicon),
+        )
 
     def lexicon(self) -> Lexicon:
-        return unpacked(self.table, self.phrases, self.options, self.scale)
+        return unpacked(self.table, self.phrases, self.options, self.scale, needs_known_phrase=self.needs_known_phrase)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -18,7 +18,7 @@ def packed(lexicon: Lexicon) -> str:
     return b64encode(zlib.compress(content)).decode()
 
 
-def unpacked(table: str, phrases: int, options: int, scale: float) -> Lexicon:
+def unpacked(table: str, phrases: int, options: int, scale: float, *, needs_known_phrase: bool) -> Lexicon:
     """Raises ValueError."""
     rarities_at = phrases * _HASH.itemsize
     weights_at = rarities_at + phrases
@@ -33,6 +33,7 @@ def unpacked(table: str, phrases: int, options: int, scale: float) -> Lexicon:
             rarity=np.frombuffer(content, np.uint8, phrases, rarities_at),
             weights=np.frombuffer(content, np.int8, offset=weights_at).reshape(phrases, options),
             scale=scale,
+            needs_known_phrase=needs_known_phrase,
         )
         if lexicon.rarity.all() and (lexicon.phrases[1:] > lexicon.phrases[:-1]).all():
             return lexicon

@@ -38,25 +38,35 @@ _LARGEST_WEIGHT = 127
 # Brings predictions between 0 and 1 to the size of the other terms, which share a prior.
 _TERM_SCALE = 4
 _PREDICTED_AT_ONCE = 5000
+# Where some tickets have fewer known phrases than this, one with none is ordinary traffic too. A choice: about a word.
+_SEVERAL_PHRASES = 5
 
 
 @dataclass(frozen=True)
 class TextFit:
     """`weights` (f, terms, k) are from all examples. `held_out` (n, terms, k) are the terms of the counted answers,
-    each from fits that saw neither its item nor any near copy. Those share one of the `units` (n,).
+    each from fits that saw neither its item nor any near copy. Those share one of the `units` (n,). `fewest_known` is
+    the least number of known phrases that any of them had.
     """
 
     vocabulary: Vocabulary
     weights: Singles
     held_out: Singles
     units: Ints
+    fewest_known: int
 
     def lexicon(self, term_weights: Floats) -> Lexicon:
         """Both regressions as one, given the weight (terms,) that the scaling has for each."""
         vocabulary = self.vocabulary
         weights = (self.weights * term_weights[:, None]).sum(axis=1) * vocabulary.rarity[:, None]
         scale = float(np.float32(np.abs(weights).max() / _LARGEST_WEIGHT)) or 1.0
-        return Lexicon(vocabulary.phrases, vocabulary.rarity, np.round(weights / scale).astype(np.int8), scale)
+        return Lexicon(
+            phrases=vocabulary.phrases,
+            rarity=vocabulary.rarity,
+            weights=np.round(weights / scale).astype(np.int8),
+            scale=scale,
+            needs_known_phrase=self.fewest_known >= _SEVERAL_PHRASES,
+        )
 
 
 class _Examples(NamedTuple):
@@ -105,15 +115,19 @@ def learn_text(evidence: Evidence, background: Background) -> TextFit | None:
         held_out[at] = (ridge.held_out(own.items) - features @ own_weights)[: len(at)]
 
     held_out = held_out[: len(evidence)]
+    known_counts = []
     for start in range(0, len(evidence), _PREDICTED_AT_ONCE):
         part = slice(start, min(start + _PREDICTED_AT_ONCE, len(evidence)))
-        held_out[part] += smaller.features(examples.texts[part]) @ smaller_weights
+        features = smaller.features(examples.texts[part])
+        held_out[part] += features @ smaller_weights
+        known_counts.append(np.diff(features.indptr))
     averaging = np.float32(_TERM_SCALE / shard_count)
     return TextFit(
         vocabulary=vocabulary,
         weights=(weights * averaging).reshape(-1, TEXT_TERMS, width),
         held_out=(held_out * averaging).reshape(-1, TEXT_TERMS, width),
         units=units[: len(evidence)],
+        fewest_known=int(np.concatenate(known_counts).min()),
     )
 
 

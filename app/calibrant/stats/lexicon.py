@@ -12,7 +12,7 @@ from calibrant.stats.phrases import TEXTS_AT_ONCE, Bags, Hashes, bags_of
 
 
 class Reading(NamedTuple):
-    """`logits` (n, k), and which texts (n,) have a phrase that is known. Any other is as good as no text."""
+    """`logits` (n, k), and which texts (n,) are more than no text at all."""
 
     logits: Floats
     is_understood: Bools
@@ -23,13 +23,15 @@ class Lexicon:
     """Rising `phrases` (f,), each with its `rarity` (f,) and its `weights` (f, k) in steps of `scale`.
 
     A text's logits are the sum of its phrases' weights, over the Euclidean length of their rarities. Both are sums of
-    whole numbers, so they do not depend on how many texts share the call.
+    whole numbers, so they do not depend on how many texts share the call. If it `needs_known_phrase`, as every text
+    that it was fitted on had several, a text with none is as good as blank.
     """
 
     phrases: Hashes
     rarity: NDArray[np.uint8]
     weights: NDArray[np.int8]
     scale: float
+    needs_known_phrase: bool
 
     def weigh(self, bags: Bags) -> Reading:
         places, is_known = look_up(self.phrases, bags.phrase)
@@ -41,7 +43,8 @@ class Lexicon:
         squared_lengths = np.add.reduceat(np.square(self.rarity[places], dtype=np.int32), starts)
         logits = np.zeros((bags.texts, self.weights.shape[1]))
         logits[has_any] = sums * (self.scale / np.sqrt(squared_lengths))[:, None]
-        return Reading(logits, has_any)
+        has_words = np.bincount(bags.owner, minlength=bags.texts) > 0
+        return Reading(logits, has_any if self.needs_known_phrase else has_words)
 
     def read(self, texts: Sequence[str]) -> Reading:
         """As `weigh`, for any number of texts in bounded memory."""
