@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from calibrant.calibration.file import Edges, ProbeSpec
 from calibrant.stats.arrays import Floats
 from calibrant.stats.probes import basic_features
-from calibrant.wire.language import texts
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Prediction
+from calibrant.wire.strings import texts
 
 # An answer is decision-grade when its total variation distance to the truth is at most this.
 DECISION_GRADE = 0.16

@@ -3,6 +3,7 @@
 One predicts the truth, and the other the truth less the model's probabilities, which is where the model goes wrong.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from calibrant.evidence.columns import Evidence
 from calibrant.fitting.background import Background
 from calibrant.fitting.vocabulary import Vocabulary, vocabulary_of
-from calibrant.stats.arrays import Floats, Ints, dense, normalised
+from calibrant.stats.arrays import Floats, Ints, dense, normalised, positions_by
 from calibrant.stats.kernel import KernelRidge, Singles
 from calibrant.stats.lexicon import Lexicon
 from calibrant.stats.likeness import join_near_copies
@@ -20,7 +21,7 @@ from calibrant.stats.scaling import TEXT_TERMS
 from calibrant.wire.prose import words_of
 from calibrant.wire.questions import Question
 
-# A choice: an example is believed a little more than not, so noisy labels and clean ones both do well.
+# A choice: a text like no other is fitted two thirds of the way to its label.
 _PENALTY = 0.5
 # An unlabelled answer teaches the model's own view of its words, as this much of a label. It helps while labels are
 # few, so such answers only fill the examples up to this number.
@@ -44,9 +45,10 @@ _SEVERAL_PHRASES = 5
 
 @dataclass(frozen=True)
 class TextFit:
-    """`weights` (f, terms, k) are from all examples. `held_out` (n, terms, k) are the terms of the counted answers,
-    each from fits that saw neither its item nor any near copy. Those share one of the `units` (n,). `fewest_known` is
-    the least number of known phrases that any of them had.
+    """`weights` (f, terms, k) are from all examples, and the rest is of the counted answers.
+
+    Their `held_out` terms (n, terms, k) are from fits that saw neither their item nor any near copy. Those share one of
+    the `units` (n,). `fewest_known` is the least number of known phrases that any answer had.
     """
 
     vocabulary: Vocabulary
@@ -81,6 +83,17 @@ class _Examples(NamedTuple):
         return _Examples([self.texts[each] for each in at.tolist()], self.items[at], self.targets[at], self.worth[at])
 
 
+class _Sums(NamedTuple):
+    """Over the shards: the `weights` (f, t) to serve, and those of the smaller vocabulary that held-out answers use.
+
+    An example's `correction` (n, t) turns its own shard's prediction into the one that did not see it.
+    """
+
+    weights: Singles
+    smaller_weights: Singles
+    correction: Singles
+
+
 def learn_text(evidence: Evidence, background: Background) -> TextFit | None:
     """`evidence` is of one question, and every answer has words. None if no phrase is common enough."""
     question = evidence.key_at(0).question
@@ -88,22 +101,40 @@ def learn_text(evidence: Evidence, background: Background) -> TextFit | None:
     examples = _joined(list(_examples(evidence, background)))
     truth, residual = np.hsplit(examples.targets, TEXT_TERMS)
     units = join_near_copies(examples.texts, examples.items, truth - residual)
-    shard = _shards(units, characters=sum(map(len, examples.texts)))
-    teachers = examples._replace(items=units).take(np.flatnonzero(shard < _MOST_SHARDS))
+    examples = examples._replace(items=dense(units))
+    shards = _shards(examples)[:_MOST_SHARDS]
+    teachers = examples.take(np.concatenate(shards))
     vocabulary = vocabulary_of(teachers.texts, teachers.items, min(_MOST_PHRASES, _MOST_WEIGHTS // width))
     smaller = vocabulary.without_any_one_item()
     if not len(smaller.phrases):
         return None
 
-    mean_target = teachers.targets.mean(axis=0)
-    shard_count = min(shard.max() + 1, _MOST_SHARDS)
-    names = _names(question)
-    weights = np.zeros((len(vocabulary.phrases), TEXT_TERMS * width), np.float32)
-    smaller_weights = np.zeros((len(smaller.phrases), TEXT_TERMS * width), np.float32)
-    held_out = np.zeros_like(examples.targets)
-    for number in range(shard_count):
-        at = np.flatnonzero(shard == number)
-        own = _joined([examples._replace(items=dense(units)).take(at), names])
+    sums = _fit_shards(examples, shards, _names(question), vocabulary)
+    held_out = sums.correction[: len(evidence)]
+    known_counts = []
+    for start in range(0, len(evidence), _PREDICTED_AT_ONCE):
+        part = slice(start, min(start + _PREDICTED_AT_ONCE, len(evidence)))
+        features = smaller.features(examples.texts[part])
+        held_out[part] += features @ sums.smaller_weights
+        known_counts.append(np.diff(features.indptr))
+    averaging = np.float32(_TERM_SCALE / len(shards))
+    return TextFit(
+        vocabulary=vocabulary,
+        weights=(sums.weights * averaging).reshape(-1, TEXT_TERMS, width),
+        held_out=(held_out * averaging).reshape(-1, TEXT_TERMS, width),
+        units=units[: len(evidence)],
+        fewest_known=int(np.concatenate(known_counts).min()),
+    )
+
+
+def _fit_shards(examples: _Examples, shards: list[Ints], names: _Examples, vocabulary: Vocabulary) -> _Sums:
+    smaller = vocabulary.without_any_one_item()
+    mean_target = examples.targets.mean(axis=0)
+    weights = np.zeros((len(vocabulary.phrases), len(mean_target)), np.float32)
+    smaller_weights = np.zeros((len(smaller.phrases), len(mean_target)), np.float32)
+    correction = np.zeros_like(examples.targets)
+    for at in shards:
+        own = _joined([examples.take(at), names])
         targets = own.targets - mean_target
         penalties = _penalties(own)
         weights += KernelRidge(vocabulary.features(own.texts), targets, penalties).weights()
@@ -111,24 +142,8 @@ def learn_text(evidence: Evidence, background: Background) -> TextFit | None:
         ridge = KernelRidge(features, targets, penalties)
         own_weights = ridge.weights()
         smaller_weights += own_weights
-        # All shards' predictions are added below. This swaps the one that saw the answer for the one that did not.
-        held_out[at] = (ridge.held_out(own.items) - features @ own_weights)[: len(at)]
-
-    held_out = held_out[: len(evidence)]
-    known_counts = []
-    for start in range(0, len(evidence), _PREDICTED_AT_ONCE):
-        part = slice(start, min(start + _PREDICTED_AT_ONCE, len(evidence)))
-        features = smaller.features(examples.texts[part])
-        held_out[part] += features @ smaller_weights
-        known_counts.append(np.diff(features.indptr))
-    averaging = np.float32(_TERM_SCALE / shard_count)
-    return TextFit(
-        vocabulary=vocabulary,
-        weights=(weights * averaging).reshape(-1, TEXT_TERMS, width),
-        held_out=(held_out * averaging).reshape(-1, TEXT_TERMS, width),
-        units=units[: len(evidence)],
-        fewest_known=int(np.concatenate(known_counts).min()),
-    )
+        correction[at] = (ridge.held_out(own.items) - features @ own_weights)[: len(at)]
+    return _Sums(weights, smaller_weights, correction)
 
 
 def _examples(evidence: Evidence, background: Background) -> Iterator[_Examples]:
@@ -176,13 +191,14 @@ def _joined(parts: list[_Examples]) -> _Examples:
     )
 
 
-def _shards(units: Ints, characters: int) -> Ints:
-    """A number (n,) for each example, in shards of even size that keep every unit whole."""
-    codes = dense(units)
-    sizes = np.bincount(codes)
+def _shards(examples: _Examples) -> list[Ints]:
+    """Their positions, in shards of even size that keep every item whole. Items must be numbered from 0."""
+    count = len(examples.texts)
+    characters = sum(map(len, examples.texts))
+    shard_count = math.ceil(max(count / _MOST_IN_SHARD, characters / _MOST_CHARACTERS_IN_SHARD))
+    sizes = np.bincount(examples.items)
     before = np.cumsum(sizes) - sizes
-    shard_count = int(np.ceil(max(len(units) / _MOST_IN_SHARD, characters / _MOST_CHARACTERS_IN_SHARD)))
-    return dense(before * shard_count // len(units))[codes]
+    return positions_by((before * shard_count // count)[examples.items])
 
 
 def _penalties(examples: _Examples) -> Singles:

@@ -21,8 +21,8 @@ from calibrant.reports.trust import TrustAudit
 from calibrant.stats.arrays import Bools, Ints, positions_by
 from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
-from calibrant.wire.language import texts
 from calibrant.wire.questions import TYPES, YES, Question
+from calibrant.wire.strings import texts
 
 MOST_GROUPS = 60
 _LONGEST_INSTRUCTIONS = 300

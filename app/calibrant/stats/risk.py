@@ -112,7 +112,7 @@ def safe_cuts(rankings: list[Ranking], levels: Sequence[float], risk: float = RI
     sizes = rankings[0].effective_sizes()[last_taken]
     strength = (rates[:, None] - rankings[0].foreseen_rates()[last_taken]) * np.sqrt(sizes)
     aimed = np.maximum(strength.argmax(axis=1), np.searchsorted(sizes, _fewest(rates, aimed_risk)))
-    top = np.searchsorted(sizes, _fewest(rates, top_risk))
+    top = np.minimum(np.searchsorted(sizes, _fewest(rates, top_risk)), aimed)
 
     top_end = _first_failure(p_values > top_risk, top)
     is_handed_on = top_end >= aimed

@@ -1,12 +1,13 @@
 """Language tags, and detection from a state's text."""
 
 import re
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from py3langid.langid import MODEL_FILE, RAW_FLOOR, LanguageIdentifier
+
+from calibrant.wire.strings import texts
 
 UNDETERMINED = "und"
 # Among all of py3langid's languages, short texts scatter; among too few, other languages are forced into them.
@@ -17,11 +18,9 @@ COMMON = (
 # The characters that are classified, from the first letter on. More would cost every decision time.
 _PREFIX = 128
 # Bounds on the work that a huge state or tag can cause.
-_MOST_VALUES = 200
 _MOST_OF_EACH_TEXT = 4 * _PREFIX
 _FIRST_LETTER_WITHIN = 4096
 _TOO_LONG_FOR_TAG = 64
-_EXHAUSTED = object()
 _TAG = re.compile(r"[a-z]{2,16}(-[a-z0-9]{1,8}){0,4}")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -43,21 +42,6 @@ def fallbacks(tag: str) -> list[str]:
     """`zh-hant-tw`, then `zh-hant`, then `zh`."""
     parts = tag.split("-")
     return ["-".join(parts[:length]) for length in range(len(parts), 0, -1)]
-
-
-def texts(state: Any) -> Iterator[str]:
-    """The first strings among a state's values, in order."""
-    pending = [iter((state,))]
-    for _ in range(_MOST_VALUES):
-        if not pending:
-            return
-        value = next(pending[-1], _EXHAUSTED)
-        if value is _EXHAUSTED:
-            pending.pop()
-        elif isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            pending.append(iter(value.values() if isinstance(value, dict) else value))
 
 
 def detect(state: Any) -> str:

@@ -7,18 +7,18 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
+
+from calibrant.wire.strings import texts
 
 # The characters that are read. A ticket says what it is about early, and more would cost every decision time.
 LONGEST = 1000
-# Bounds on the work: values visited, texts kept, their characters with markup, and their words.
-_MOST_VALUES = 200
+# Bounds on the work: texts kept, their characters with markup, and their words.
 _MOST_TEXTS = 40
 _MOST_MARKUP = 10_000
 _MOST_WORDS = LONGEST // 3
 _BODY_WITHIN = 200_000
-_EXHAUSTED = object()
 # The roles in a chat that speak for the application, the same in every ticket.
 _STANDING_ROLES = ("system", "developer")
 
@@ -41,29 +41,16 @@ _WORD = re.compile(rf"[^{_SEPARATORS}{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
 
 def words_of(state: Any) -> str:
     """With one space between them. The texts of a structured state share the room, the short ones whole."""
-    written = [state] if isinstance(state, str) else islice(_written(state), _MOST_TEXTS)
+    written = islice(filterfalse(_DATA_URL.match, texts(state, _latest_turn_first)), _MOST_TEXTS)
     bodies = _cut_to_share([text[_body_start(text) :] for text in written], _MOST_MARKUP)
     text = " ".join(_cut_to_share(list(map(_plain, bodies)), LONGEST - len(bodies)))
     spelt_alike = unicodedata.normalize("NFKC", html.unescape(text))[:LONGEST].casefold()
     return " ".join(_WORD.findall(_LONG_NUMBER.sub("0", spelt_alike)))[:LONGEST].rstrip()
 
 
-def _written(state: Any) -> Iterator[str]:
-    """The strings among a state's values. A chat gives its latest turn first."""
-    pending = [iter((state,))]
-    for _ in range(_MOST_VALUES):
-        if not pending:
-            return
-        value = next(pending[-1], _EXHAUSTED)
-        if value is _EXHAUSTED:
-            pending.pop()
-        elif isinstance(value, str) and not _DATA_URL.match(value):
-            yield value
-        elif isinstance(value, dict):
-            pending.append(iter(value.values()))
-        elif isinstance(value, list):
-            is_chat = bool(value) and _is_turn(value[0])
-            pending.append(map(_said, reversed(value)) if is_chat else iter(value))
+def _latest_turn_first(values: list[Any]) -> Iterator[Any]:
+    is_chat = bool(values) and _is_turn(values[0])
+    return map(_said, reversed(values)) if is_chat else iter(values)
 
 
 def _is_turn(value: Any) -> bool:
@@ -82,15 +69,15 @@ def _body_start(text: str) -> int:
     return max(text.find("<body", 0, _BODY_WITHIN), 0) if is_page else 0
 
 
-def _cut_to_share(texts: list[str], room: int) -> list[str]:
+def _cut_to_share(parts: list[str], room: int) -> list[str]:
     """Cut the longest to one length, so that all fit the room together."""
-    lengths = sorted(map(len, texts))
+    lengths = sorted(map(len, parts))
     for place, length in enumerate(lengths):
         share = room // (len(lengths) - place)
         if length > share:
-            return [text[:share] for text in texts]
+            return [text[:share] for text in parts]
         room -= length
-    return texts
+    return parts
 
 
 def _plain(text: str) -> str:
