@@ -1207,6 +1207,46 @@ paths:
           type: boolean
           default: false
           title: Dry Run
+      - name: question
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The name of the question that all rows are about
+          title: Question
+        description: The name of the question that all rows are about
+      - name: reference_column
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A helpdesk's own name for it. Only named columns are then read
+          title: Reference Column
+        description: A helpdesk's own name for it. Only named columns are then read
+      - name: label_column
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A helpdesk's own name for it. Only named columns are then read
+          title: Label Column
+        description: A helpdesk's own name for it. Only named columns are then read
+      - name: source_column
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A helpdesk's own name for it. Only named columns are then read
+          title: Source Column
+        description: A helpdesk's own name for it. Only named columns are then read
       responses:
         '200':
           description: Successful Response
@@ -2751,6 +2791,9 @@ components:
           maximum: 1000000000000.0
           minimum: 1.0e-30
           title: Scale
+        needs_known_phrase:
+          type: boolean
+          title: Needs Known Phrase
         table:
           type: string
           title: Table
@@ -2759,6 +2802,7 @@ components:
       - phrases
       - options
       - scale
+      - needs_known_phrase
       - table
       title: LexiconSpec
       description: What a state's words add to each option. `table` holds hashes of phrases and their weights, and no text.
@@ -3298,12 +3342,30 @@ components:
           type: integer
           title: Unchanged
           description: Labels that were known already, or that a later row replaced
+        blank:
+          type: integer
+          title: Blank
+          description: Rows that were skipped, since their label is empty
+        unmatched_count:
+          type: integer
+          title: Unmatched Count
+          description: Rows for which the log has no answer
         unmatched:
           items:
-            $ref: '#/components/schemas/Unmatched'
+            $ref: '#/components/schemas/Remark'
           type: array
           title: Unmatched
-          description: Rows for which the log has no answer
+          description: The first 100 of those
+        conflicting_count:
+          type: integer
+          title: Conflicting Count
+          description: Rows that contradict an earlier row, or another source's label
+        conflicting:
+          items:
+            $ref: '#/components/schemas/Remark'
+          type: array
+          title: Conflicting
+          description: The first 100 of those
         counted:
           anyOf:
           - $ref: '#/components/schemas/Counted'
@@ -3317,10 +3379,44 @@ components:
       required:
       - accepted
       - unchanged
+      - blank
+      - unmatched_count
       - unmatched
+      - conflicting_count
+      - conflicting
       - counted
       - random
       title: Receipt
+    Remark:
+      properties:
+        row:
+          type: integer
+          title: Row
+        decision_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Decision Id
+        reference:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reference
+        question:
+          type: string
+          title: Question
+        reason:
+          type: string
+          title: Reason
+      type: object
+      required:
+      - row
+      - decision_id
+      - reference
+      - question
+      - reason
+      title: Remark
+      description: A row that did not do what its sender may expect.
     Report:
       properties:
         overall:
@@ -3838,35 +3934,6 @@ components:
       - buckets
       - deciles
       title: TrustFigures
-    Unmatched:
-      properties:
-        row:
-          type: integer
-          title: Row
-        decision_id:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Decision Id
-        reference:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Reference
-        question:
-          type: string
-          title: Question
-        reason:
-          type: string
-          title: Reason
-      type: object
-      required:
-      - row
-      - decision_id
-      - reference
-      - question
-      - reason
-      title: Unmatched
     Uploaded:
       properties:
         id:

@@ -14,6 +14,7 @@ SAVED = {
     "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode(),
     "semicolons, a title, empty rows": b"Tickets, March;;\n;;\n" + CLEAN.replace(",", ";").encode() + b";;\n\n",
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Excel's ANSI": CLEAN.encode("cp1252"),
     "other columns and cases": "Subject, Label ,REFERENCE,Question\n"
     '"a,\n""b""",billing,Köln-1,team\n,no, T 2 ,refund'.encode(),
     "two exports joined": CLEAN.replace("T 2", "reference,question,label\nT 2").encode(),
@@ -39,7 +40,6 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode("cp1252"), "line 2 is not UTF-8"),
         (b"ticket,question,label\n", "name the columns `reference`"),
         (b"reference,question,label,Label\n", "`label` stands twice"),
         (b"reference,question,label\n1,team,a,b\n", "row 2 has more cells"),
@@ -56,6 +56,14 @@ def test_a_number_that_could_be_thousands_is_not_guessed():
     assert half.number("loss") == 12.5
     with pytest.raises(ValueError, match="thousands"):
         grouped.number("loss")
+
+
+@pytest.mark.parametrize(
+    "written", ["1.250.000,75", "1,250,000.75", "1 250 000,75", "1\u00a0250\u00a0000,75", "1'250'000.75"]
+)
+def test_a_grouped_number_with_only_one_reading_is_read(written):
+    (record,) = records(f"reference;question;label;loss\n1;q;a;{written}\n".encode())
+    assert record.number("loss") == 1_250_000.75
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +96,56 @@ def test_a_reference_labels_each_decision_with_that_question(service):
         ["sales", "2"],
         ["sales"],
     ]
+
+
+def current_labels(service, stamp):
+    return {(each["source"], each["label"]) for each in labels_of(service, stamp) if not each["superseded"]}
+
+
+def test_a_helpdesks_own_export_is_read_by_the_columns_that_are_named(service):
+    stamp = decide(service, "wide")
+    content = "Ticket ID,Source,Loss,Label,Group,Agent\nwide,Email,high,vip,billing,U1\nopen,Phone,low,,,U2\n"
+    query = "?question=team&reference_column=ticket id&label_column=Group"
+    receipt = service.post(f"/v1/labels{query}", data=content).json()
+    assert (receipt["accepted"], receipt["blank"], receipt["unmatched_count"]) == (1, 1, 0)
+    service.post(f"/v1/labels{query}&source_column=Agent", data=content)
+    assert current_labels(service, stamp) == {("default", "billing"), ("u1", "billing")}
+    refused = service.post(f"/v1/labels{query}&source_column=Owner", data=content)
+    assert (refused.status_code, "`owner`" in refused.text) == (422, True)
+
+
+@pytest.mark.parametrize(("word", "label"), [("WAHR", "yes"), ("FALSCH", "no"), ("VRAI", "yes"), ("YANLIŞ", "no")])
+def test_a_spreadsheets_own_true_and_false_label_a_noul(service, word, label):
+    stamp = decide(service, word)
+    service.post("/v1/labels", data=f"reference;question;label\n{word};refund;{word}\n".encode())
+    assert current_labels(service, stamp) == {("default", label)}
+
+
+def test_rows_that_change_the_truth_unexpectedly_are_named_with_the_remedy(service):
+    decide(service, "three")
+    content = "annotator,reference,question,label\nu1,three,team,billing\nu2,three,team,billing\nu3,three,team,sales\n"
+    (conflict,) = service.post("/v1/labels?dry_run=true", data=content).json()["conflicting"]
+    assert (conflict["row"], "source_column" in conflict["reason"]) == (4, True)
+    assert service.post("/v1/labels?source_column=annotator", data=content).json()["accepted"] == 3
+
+    decide(service, "channel")
+    record = {"reference": "channel", "question": "team"}
+    service.label([record | {"label": "billing", "Source": "Email"}])
+    assert "source 'email' says 'billing'" in service.label([record | {"label": "sales"}])["conflicting"][0]["reason"]
+    assert service.label([record | {"label": "sales", "source": "email"}])["conflicting_count"] == 0
+
+
+def test_all_unmatched_rows_are_counted_and_the_first_are_listed(service):
+    content = "DecisionID,question,label\n" + "".join(f"{at:032},team,sales\n" for at in range(150))
+    receipt = service.post("/v1/labels", data=content * 2).json()
+    assert (receipt["unmatched_count"], len(receipt["unmatched"])) == (300, 100)
+
+
+def test_a_labelled_export_has_a_target_for_every_question(service):
+    decide(service, "partly", language="ga")
+    service.label([{"reference": "partly", "question": "team", "label": "sales"}])
+    row = json.loads(service.cli("export", "--labelled", "--language", "ga").stdout)
+    assert row["questions"].keys() == row["response"]["answers"].keys() == row["targets"].keys() == {"team"}
 
 
 def test_labels_are_idempotent_correctable_and_settled_by_majority(service):

@@ -65,7 +65,7 @@ def recalibrate(
 
 
 def export(
-    labelled: Annotated[bool, Option("--labelled", help="Only decisions that have a label.")] = False,
+    labelled: Annotated[bool, Option("--labelled", help="Only answers that have a label.")] = False,
     question: QuestionName = None,
     language: Language = None,
     model: ModelName = None,

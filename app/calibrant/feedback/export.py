@@ -22,7 +22,9 @@ def export(
     reader = Reader(database, states=True)
     for logged in reader.scan_labelled(where) if labelled_only else reader.scan(where):
         row = _row(logged, question, source, weights)
-        if row["targets"] or (row["questions"] and not labelled_only):
+        if labelled_only:
+            _drop_unlabelled(row)
+        if row["questions"]:
             yield row
 
 
@@ -45,6 +47,13 @@ class _Weights:
     def _noted(self, answer: LabelledAnswer) -> LabelledAnswer:
         self._place[answer.decision, answer.name] = len(self._place)
         return answer
+
+
+def _drop_unlabelled(row: Json) -> None:
+    """JevOss needs a target for every question of a row."""
+    for name in row["questions"].keys() - row["targets"].keys():
+        del row["questions"][name]
+        del row["response"]["answers"][name]
 
 
 def _copy_name(logged: Logged) -> str | None:

@@ -8,15 +8,16 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from calibrant.errors import MOST_PROBLEMS, Invalid, Problem
-from calibrant.feedback.receipts import Receipt, Unmatched, counted_among
+from calibrant.feedback.label_files import OWN_COLUMNS, Columns, label_records
+from calibrant.feedback.receipts import MOST_LISTED, Receipt, Remark, counted_among
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where
 from calibrant.store.labels import store_labels
 from calibrant.store.records import Decision, Label
 from calibrant.wire.jsontext import dumps, loads, plain
-from calibrant.wire.labelled import Said, read_dist, read_label, read_loss, source_key
+from calibrant.wire.labelled import Said, label_of, read_dist, read_label, read_loss, source_key
 from calibrant.wire.questions import Question, folded
-from calibrant.wire.records import Record, read_records
+from calibrant.wire.records import Record
 from calibrant.wire.request import read_reference
 
 Declared: TypeAlias = Literal["random", "audit", "other"] | None
@@ -35,23 +36,49 @@ class _Row(NamedTuple):
 
 
 class _Found(NamedTuple):
-    """The answer that a row is about."""
+    """The answer that a row is about, and the labels that its decision has."""
 
     decision: Decision
     name: str
     question: Question
+    stored: list[Label]
 
 
-def upload(database: Database, content: bytes, *, sampling: Declared, dry_run: bool) -> Receipt:
-    needed = (("decision_id", "reference"), ("question",), ("label",))
-    matcher = _matched(database, read_records(content, "labels", needed, ("source", "loss", "dist")), sampling)
+class _Remarks:
+    """Counts rows of one kind, and keeps the first."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[Remark] = []
+
+    def add(self, row: _Row, reason: str) -> None:
+        self.count += 1
+        if len(self.first) < MOST_LISTED:
+            remark = Remark(
+                row=row.record.row,
+                decision_id=row.decision_id,
+                reference=row.reference,
+                question=row.question,
+                reason=plain(reason),
+            )
+            self.first.append(remark)
+
+
+def upload(
+    database: Database, content: bytes, columns: Columns = OWN_COLUMNS, *, sampling: Declared, dry_run: bool
+) -> Receipt:
+    matcher = _matched(database, label_records(content, columns), sampling)
     accepted = store_labels(database, matcher.in_order(), dry_run=dry_run)
     answers = {(label.decision_id, label.question) for label in matcher.labels.values()}
     counted = None if dry_run else counted_among(database, answers)
     return Receipt(
         accepted=accepted,
         unchanged=matcher.matched - accepted,
-        unmatched=matcher.unmatched,
+        blank=matcher.blank,
+        unmatched_count=matcher.unmatched.count,
+        unmatched=matcher.unmatched.first,
+        conflicting_count=matcher.conflicting.count,
+        conflicting=matcher.conflicting.first,
         counted=counted,
         random=bool(counted.answers and not counted.not_counted) if counted else sampling in ("random", "audit"),
     )
@@ -74,10 +101,12 @@ def _matched(database: Database, records: Iterator[Record], sampling: Declared) 
 class _Matcher:
     def __init__(self, database: Database, sampling: Declared) -> None:
         self._sampling = sampling
-        self._reader = Reader(database, with_labels=False)
+        self._reader = Reader(database)
         self._now = time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
-        self.unmatched: list[Unmatched] = []
+        self.blank = 0
+        self.unmatched = _Remarks()
+        self.conflicting = _Remarks()
         self.problems: list[Problem] = []
         self.matched = 0
 
@@ -87,6 +116,9 @@ class _Matcher:
     def match(self, records: list[Record]) -> None:
         rows = []
         for record in records:
+            if _is_blank(record):
+                self.blank += 1
+                continue
             try:
                 rows.append(_read(record))
             except ValueError as error:
@@ -122,21 +154,35 @@ class _Matcher:
         answers = _find_answers(row.question, candidates)
         if not answers:
             reason = "the decision has no answer with options by that name; check `question`"
-            unmatched = Unmatched(
-                row=row.record.row,
-                decision_id=row.decision_id,
-                reference=row.reference,
-                question=row.question,
-                reason=reason if candidates else "no such decision is in the log",
-            )
-            self.unmatched.append(unmatched)
+            self.unmatched.add(row, reason if candidates else "no such decision is in the log")
             return
         latest, *earlier = answers
-        self._keep(self._label(row, latest))
+        label = self._label(row, latest)
+        if conflict := self._conflict(label, latest):
+            self.conflicting.add(row, conflict)
+        self._keep(label)
         for answer in earlier:
             # The question may have had other options then.
             with suppress(ValueError):
                 self._keep(self._label(row, answer))
+
+    def _conflict(self, label: Label, answer: _Found) -> str | None:
+        """Either changes the truth in a way that is easily missed. A source's correction of itself is no conflict."""
+        earlier = self.labels.get(label.key)
+        if earlier and earlier.option != label.option:
+            return (
+                f"it replaces {label_of(answer.question, earlier.option)!r} from an earlier row; "
+                "if they are different people's, name their column in `source_column`"
+            )
+        for stored in answer.stored:
+            current = self.labels.get(stored.key, stored)
+            is_other_vote = current.question == label.question and current.source != label.source
+            if is_other_vote and not stored.superseded and current.option != label.option:
+                return (
+                    f"source {current.source!r} says {label_of(answer.question, current.option)!r}, and the majority "
+                    "decides; to correct that label instead, send this one with that `source`"
+                )
+        return None
 
     def _label(self, row: _Row, answer: _Found) -> Label:
         fields = row.record.fields
@@ -170,13 +216,19 @@ class _Matcher:
         self.problems.append(Problem((record.row,), plain(f"row {record.row}: {error}")))
 
 
+def _is_blank(record: Record) -> bool:
+    """A ticket that is still open. A record with no such key, or with shares alone, is a mistake and is refused."""
+    is_empty = "label" in record.keys and not str(record.fields.get("label", "")).strip()
+    return is_empty and "dist" not in record.fields
+
+
 def _read(record: Record) -> _Row:
     fields = record.fields
     if "decision_id" not in fields and "reference" not in fields:
         raise ValueError("give a `decision_id` or a `reference`")
     for name in ("question", "label"):
         if name not in fields:
-            raise ValueError(f"`{name}` is empty; fill it in, or remove the row")
+            raise ValueError(f"`{name}` is missing or empty; fill it in, or remove the row")
     texts = {}
     for name in fields.keys() & {"decision_id", "reference", "source"}:
         try:
@@ -196,7 +248,7 @@ def _read(record: Record) -> _Row:
 def _find_answers(wanted: str, candidates: list[Logged]) -> list[_Found]:
     """Newest first: by its exact name, else by the one name that differs only in spelling."""
     answers = [
-        _Found(logged.decision, plain(served.name), answer.question)
+        _Found(logged.decision, plain(served.name), answer.question, logged.labels)
         for logged in candidates
         for served, answer in logged.labelable()
     ]

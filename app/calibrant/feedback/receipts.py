@@ -16,9 +16,12 @@ from calibrant.wire.labelled import LabelledAnswer
 # Enough labels on either side of an upload to judge the stretches at its ends, even among several questions.
 _NEIGHBOURS = 1000
 _LATEST = 3000
+MOST_LISTED = 100
 
 
-class Unmatched(BaseModel):
+class Remark(BaseModel):
+    """A row that did not do what its sender may expect."""
+
     row: int
     decision_id: str | None
     reference: str | None
@@ -42,7 +45,11 @@ class Counted(BaseModel):
 class Receipt(BaseModel):
     accepted: int = Field(description="Labels that were new, or corrected an earlier one. A row may label several")
     unchanged: int = Field(description="Labels that were known already, or that a later row replaced")
-    unmatched: list[Unmatched] = Field(description="Rows for which the log has no answer")
+    blank: int = Field(description="Rows that were skipped, since their label is empty")
+    unmatched_count: int = Field(description="Rows for which the log has no answer")
+    unmatched: list[Remark] = Field(description=f"The first {MOST_LISTED} of those")
+    conflicting_count: int = Field(description="Rows that contradict an earlier row, or another source's label")
+    conflicting: list[Remark] = Field(description=f"The first {MOST_LISTED} of those")
     counted: Counted | None = Field(description="Of the answers that this upload labels; null for a dry run")
     random: bool = Field(description="Whether all of them count; for a dry run, whether they were declared a sample")
 

@@ -18,7 +18,7 @@ from calibrant.rows.columns import HOW_TO_NAME, known_positions
 from calibrant.rows.records import Records, record_rows
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
-from calibrant.wire.delimited import find_header, rows_below
+from calibrant.wire.delimited import find_header, rows_below, table_encoding
 from calibrant.wire.jsontext import loads, nests_deeper
 
 STANDARD_INPUT = Path("-")
@@ -28,8 +28,6 @@ _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_BYTES = 1 << 20
 _STARTS_AS_JSON = re.compile(r"\s*(?:\{|(?P<array>\[)\s*[{\]])")
-# What Excel saves plain "CSV" in, in Western Europe and the Americas.
-_EXCELS_ENCODING = "windows-1252"
 _DEEPEST = 200
 _PARQUET_BATCH = 4096
 
@@ -87,7 +85,7 @@ def _rows(file: IO[bytes], name: str, defaults: Defaults, rows_before: int, stac
         text = stack.enter_context(io.TextIOWrapper(file, unicode))
         records = _json_array(text, name) if as_json["array"] else _json_lines(text, name)
         return record_rows(records, defaults, rows_before)
-    text = stack.enter_context(io.TextIOWrapper(file, _table_encoding(head, unicode)))
+    text = stack.enter_context(io.TextIOWrapper(file, table_encoding(head, unicode)))
     return table_rows(_csv(text, name), defaults, rows_before)
 
 
@@ -121,16 +119,6 @@ def _parsed(text: str) -> Any:
     if nests_deeper(content, _DEEPEST):
         raise ValueError("it is nested too deeply")
     return loads(content)
-
-
-def _table_encoding(head: bytes, unicode: str) -> str:
-    """The first that decodes the head. A statistical detector would take some good UTF-8 for something else."""
-    if head.isascii():
-        # There is nothing to choose by, and the library takes a tenth of a second to load.
-        return unicode
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(head, [unicode, _EXCELS_ENCODING]).original_encoding or unicode
 
 
 def _csv(text: IO[str], name: str) -> Table:

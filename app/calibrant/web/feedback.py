@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from calibrant import offload
+from calibrant.feedback.label_files import Columns
 from calibrant.feedback.labels import Declared, upload
 from calibrant.feedback.receipts import Receipt
 from calibrant.reports.figures import Report
@@ -22,6 +23,7 @@ _SAMPLING = (
     "Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at random. "
     "`audit`: from the review queue. `other`: never to count, whatever was said before"
 )
+_Column = Annotated[str | None, Query(description="A helpdesk's own name for it. Only named columns are then read")]
 
 
 @labels_router.post("/v1/labels", openapi_extra=LABELS_BODY)
@@ -30,9 +32,14 @@ def upload_labels(
     content: Upload,
     sampling: Annotated[Declared, Query(description=_SAMPLING)] = None,
     dry_run: bool = False,
+    question: Annotated[str | None, Query(description="The name of the question that all rows are about")] = None,
+    reference_column: _Column = None,
+    label_column: _Column = None,
+    source_column: _Column = None,
 ) -> Receipt:
     """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
-    work = partial(upload, service.database, content, sampling=sampling, dry_run=dry_run)
+    columns = Columns(question, reference_column, label_column, source_column)
+    work = partial(upload, service.database, content, columns, sampling=sampling, dry_run=dry_run)
     return offload.run(work, apart=len(content) > _SMALL_UPLOAD)
 
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from calibrant.errors import Invalid
 
 _SEPARATORS = ",;\t|"
+# What Excel saves plain "CSV" in, in Western Europe and the Americas.
+_EXCELS_ENCODING = "windows-1252"
 _MOST_TITLE_ROWS = 30
 _LONGEST_HEADER = 200_000
 _LONGEST_NAME = 100
@@ -35,6 +37,16 @@ def column_key(name: str) -> str:
 def _column_key(name: str) -> str:
     id_apart = re.sub(r"(?<=[a-z])(?=I[dD]$)", "_", name.strip())
     return re.sub(r"[\s_-]+", "_", id_apart).lower()
+
+
+def table_encoding(head: bytes, unicode: str) -> str:
+    """The first that decodes the head. A statistical detector would take some good UTF-8 for something else."""
+    if head.isascii():
+        # There is nothing to choose by, and the library takes a tenth of a second to load.
+        return unicode
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(head, [unicode, _EXCELS_ENCODING]).original_encoding or unicode
 
 
 def find_header(lines: Iterable[str], known_columns: Callable[[list[str]], int]) -> Header | None:

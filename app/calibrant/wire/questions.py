@@ -17,6 +17,10 @@ _CACHE_BYTES = 2 << 20
 _BYTES_BESIDE_WORDING = 200
 _MOST_OPTIONS_SHOWN = 100
 _NOUL_SPELLINGS = {"true": "yes", "1": "yes", "y": "yes", "false": "no", "0": "no", "n": "no"}
+# A spreadsheet saves true and false in its own language. These are folded.
+_TRUE_ABROAD = "wahr vrai verdadero verdadeiro vero waar doğru prawda pravda sant sand sann tosi igaz истина"
+_FALSE_ABROAD = "falsch faux falso onwaar yanliş fałsz nepravda falskt falsk usann epätosi hamis ложь"
+_TRUTH_IN_SPREADSHEETS = dict.fromkeys(_TRUE_ABROAD.split(), "true") | dict.fromkeys(_FALSE_ABROAD.split(), "false")
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,8 @@ class Question:
             text = str(label)
             if text in self.index:
                 return self.index[text]
-            matches = self._spellings.get(folded(text), [])
+            word = folded(text)
+            matches = self._spellings.get(word) or self._spellings.get(_TRUTH_IN_SPREADSHEETS.get(word, word), [])
             if len(matches) == 1:
                 return matches[0]
             if matches:

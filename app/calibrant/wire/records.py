@@ -7,19 +7,25 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
-from calibrant.wire.delimited import column_key, find_header, rows_below
+from calibrant.wire.delimited import column_key, find_header, rows_below, table_encoding
 from calibrant.wire.jsontext import Json, loads, nests_deeper
 
 _DEEPEST = 32
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+# Groups of three, and then either a fraction after another mark or more groups: only one reading is possible.
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,\s'])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 
 
 class Record(NamedTuple):
-    """`row` is a line of the file, or a place in the array, from 1. Keys are in lower case with underscores."""
+    """`row` is a line of the file, or a place in the array, from 1. Keys are in lower case with underscores.
+
+    `fields` has those that are filled, and `keys` all that it has.
+    """
 
     row: int
     fields: Json
+    keys: Collection[str] = ()
     decimal_comma: bool = False
 
     def number(self, key: str) -> Any:
@@ -27,9 +33,11 @@ class Record(NamedTuple):
         text = self.fields.get(key)
         if not isinstance(text, str):
             return text
-        grouped = _THOUSANDS.fullmatch(text)
-        if grouped and (grouped[1] == "," or self.decimal_comma):
-            raise ValueError(f"{key} {text} could be thousands or a fraction; write it without grouping or add a 0")
+        if doubtful := _THOUSANDS.fullmatch(text):
+            if doubtful[1] == "," or self.decimal_comma:
+                raise ValueError(f"{key} {text} could be thousands or a fraction; write it without grouping or add a 0")
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped["mark"], "")
         try:
             return float(text.replace(",", "."))
         except ValueError:
@@ -41,7 +49,7 @@ def read_records(
 ) -> Iterator[Record]:
     """A CSV header must have one of each group of `needed` columns. JSON may keep its records under the key `array`."""
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode(table_encoding(content, json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid.at((), f"line {line} is not UTF-8; save the file as UTF-8 (in Excel, CSV UTF-8)") from None
@@ -67,7 +75,8 @@ def _from_json(text: bytes, array: str) -> Iterator[Record]:
     for row, value in values:
         if not isinstance(value, dict):
             raise Invalid.at((row,), f"row {row} must be a JSON object")
-        yield Record(row, {column_key(key): each for key, each in value.items() if each is not None and each != ""})
+        given = {column_key(key): each for key, each in value.items()}
+        yield Record(row, {key: each for key, each in given.items() if each is not None and each != ""}, given)
 
 
 def _parsed(text: bytes, place: tuple[int, ...]) -> Any:
@@ -96,4 +105,4 @@ def _from_csv(text: str, needed: Sequence[Collection[str]], optional: Collection
     lines.seek(0)
     for line, cells in rows_below(header, lines, spaced=True):
         if fields := {key: value for at, key in columns if (value := cells[at].strip())}:
-            yield Record(line, fields, decimal_comma=header.separator == ";")
+            yield Record(line, fields, keys, decimal_comma=header.separator == ";")
