@@ -240,3 +240,8 @@ def test_a_fall_in_confidence_is_dated_and_a_rhythm_is_none():
     assert not any(
         fall(seed, means[: 2500 + 70 * seed]) for seed in range(50) for means in (rhythm, np.full(6000, 85.0))
     )
+
+
+def test_a_few_doubtful_answers_at_the_very_end_are_no_fall():
+    points = np.append(90 + 16 * seeded().standard_normal(5000), [20.0, 30.0])
+    assert lasting_fall(points, np.ones(len(points))) == 0

@@ -23,8 +23,8 @@ _FEWEST_BLOCKS_SINCE = 3
 _FEWEST_BLOCKS_BEFORE = 10
 _SMALLEST_FALL = 3
 # A fall is news for this many blocks, or this share of them all. After that its labels can speak for themselves.
-_MOST_BLOCKS_SINCE = 20
-_LATEST_SHARE = 0.25
+_MOST_BLOCKS_SINCE = 12
+_LATEST_SHARE = 0.15
 
 
 class Rises(NamedTuple):
@@ -89,7 +89,8 @@ def lasting_fall(points: Floats, answers: Floats) -> int:
     """
     block = (np.cumsum(answers) - answers) // _BLOCK
     starts = np.flatnonzero(np.diff(block, prepend=-1))
-    means = np.add.reduceat(points, starts) / np.add.reduceat(answers, starts)
+    # The last block is not full yet, so its mean may be anything.
+    means = (np.add.reduceat(points, starts) / np.add.reduceat(answers, starts))[:-1]
     splits = np.arange(_FEWEST_BLOCKS_BEFORE, len(means) - _FEWEST_BLOCKS_SINCE + 1)
     if not len(splits):
         return 0
@@ -102,7 +103,9 @@ def lasting_fall(points: Floats, answers: Floats) -> int:
     standard_error = before.std(ddof=1) * np.sqrt(1 / split + 1 / since[best])
     length = min(int(since[best]), split // 2)
     lowest_before = np.convolve(before, np.ones(length) / length, mode="valid").min()
-    is_sure = falls[best] >= max(_SURE_RISE * standard_error, _SMALLEST_FALL)
+    # Student's correction, to first order, for a spread that few blocks have shown.
+    standard_errors = _SURE_RISE * (1 + (_SURE_RISE**2 + 1) / (4 * split))
+    is_sure = falls[best] >= max(standard_errors * standard_error, _SMALLEST_FALL)
     is_lowest = means[split:].mean() < lowest_before - standard_error
     is_news = since[best] <= max(_MOST_BLOCKS_SINCE, _LATEST_SHARE * len(means))
     return int(starts[split]) if is_sure and is_lowest and is_news else 0
