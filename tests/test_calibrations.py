@@ -56,7 +56,7 @@ def test_upload_store_activate_and_roll_back(service):
         ('{"temperatures": {"noul": 1}, "conformal": {"noul": {"90": 0.5}}}', ["conformal", "noul", "90"]),
         ('{"temperatures": {"noul": 1}, "conformal": {"noul": {"0.9": 1.5}}}', ["conformal", "noul", "0.9"]),
         ('{"temperatures": {"noul": 1}, "conformal": {"noul": {"0.9": 0.5, "0.8": 0.6}}}', ["conformal", "noul"]),
-        ('{"temperatures": {"noul": 1}, "calibrant": {"format": 2}}', ["calibrant"]),
+        ('{"temperatures": {"noul": 1}, "calibrant": {"format": 3}}', ["calibrant"]),
         ('{"temperatures": {"noul": 1, "noul": 2}}', ["body"]),
         ("temperatures", ["body"]),
     ],
@@ -70,7 +70,7 @@ def test_a_bad_file_is_refused_by_place_and_the_active_one_stays(service, conten
 
 def test_a_newer_format_says_to_upgrade():
     with pytest.raises(Invalid, match="upgrade Calibrant"):
-        read_file(b'{"temperatures": {"noul": 1}, "calibrant": {"format": 2}}')
+        read_file(b'{"temperatures": {"noul": 1}, "calibrant": {"format": 3}}')
 
 
 def test_no_reply_mixes_two_calibrations_under_load(service):

@@ -23,7 +23,7 @@ from calibrant.wire.answers import Answer
 # Ids are made just before their commit, so one this old has no stragglers behind it.
 _SETTLED_SECONDS = 1.0
 # Past this many decisions in a step, only the newest are read.
-_MOST_IN_A_STEP = 600
+_MOST_IN_A_STEP = 1500
 # A group's window watches confidence, choice and language.
 _SIGNALS = 3
 # The end of an id is random, and the same for every monitor that reads it.
