@@ -52,8 +52,8 @@ def trial(name, labels, words, seed):
         later = calibrator_from(fit(evidence.take(order[: labels * multiple])).file)
         outcomes = evaluate(tested, lambda _, later=later: later, asks).outcomes
         for ask in asks:
-            outlook = forecast[ask.level][at]
-            found.append((outlook.low <= outcomes[ask].about.mean() <= outlook.high, outlook.high - outlook.low))
+            prospect = forecast[ask.level][at]
+            found.append((prospect.low <= outcomes[ask].about.mean() <= prospect.high, prospect.high - prospect.low))
     return found
 
 

@@ -130,11 +130,11 @@ def test_the_forecasts_range_holds_the_later_result():
     held, widths = [], []
     for seed in range(15):
         answers = world.answers(seeded(seed), 2400)
-        for outlook in fit(collect(answers[:300])).groups[0].forecast[0.1]:
-            route, _, calibrated, _ = served(world, fitted(answers[: 300 * outlook.multiple]), 5000)
+        for prospect in fit(collect(answers[:300])).groups[0].forecast[0.1]:
+            route, _, calibrated, _ = served(world, fitted(answers[: 300 * prospect.multiple]), 5000)
             automated = route.decide(calibrated, Ask(ErrorBound, 0.1)).automate.mean()
-            held.append(outlook.low <= automated <= outlook.high)
-            widths.append(outlook.high - outlook.low)
+            held.append(prospect.low <= automated <= prospect.high)
+            widths.append(prospect.high - prospect.low)
     assert np.mean(held) >= 0.8
     assert np.mean(widths) < 0.4
 

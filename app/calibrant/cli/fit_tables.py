@@ -7,7 +7,7 @@ from calibrant.fitting.fit import Fit
 from calibrant.fitting.group import FittedGroup
 from calibrant.fitting.trust import Estimate, ProbeTrial
 from calibrant.reports.html import ABSENT, number, percent
-from calibrant.stats.forecast import MULTIPLES, Outlook
+from calibrant.stats.forecast import MULTIPLES, Prospect
 
 # Less would be printed as none.
 _LEAST_CHANGE_SHOWN = 0.0005
@@ -29,9 +29,9 @@ def print_fit(fit: Fit, out: Path, *, with_trust: bool) -> None:
         "Forecast: the share automated with more labels, and its likely range",
         ("Group", "max_error", *(f"{multiple} times the labels" for multiple in MULTIPLES)),
         (
-            (group.spec.name, str(level), *map(_share_automated, outlooks))
+            (group.spec.name, str(level), *map(_share_automated, prospects))
             for group in fit.groups
-            for level, outlooks in group.forecast.items()
+            for level, prospects in group.forecast.items()
         ),
     )
     if with_trust:
@@ -64,8 +64,8 @@ def _figures(group: FittedGroup) -> list[str]:
     ]
 
 
-def _share_automated(outlook: Outlook) -> str:
-    return f"{outlook.likely:.0%} ({outlook.low:.0%}–{outlook.high:.0%})"
+def _share_automated(prospect: Prospect) -> str:
+    return f"{prospect.likely:.0%} ({prospect.low:.0%}–{prospect.high:.0%})"
 
 
 def _trial(model: str, trial: ProbeTrial) -> list[str]:

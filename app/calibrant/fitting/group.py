@@ -13,8 +13,8 @@ from calibrant.evidence.columns import Evidence
 from calibrant.evidence.rankings import Rankings
 from calibrant.fitting.background import NO_BACKGROUND, Background
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
-from calibrant.fitting.reading import readable, with_near_copies_joined
 from calibrant.fitting.scaling import CrossFit, choose_for_pool, choose_for_question
+from calibrant.fitting.states import readable, with_near_copies_joined
 from calibrant.fitting.text import learn_text
 from calibrant.promises.arrays import Calibrated
 from calibrant.promises.asks import Ask, every_ask
@@ -22,7 +22,7 @@ from calibrant.promises.error import ErrorBound, ranking_of
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
 from calibrant.stats.arrays import Floats, Ints, first_of_each
-from calibrant.stats.forecast import Outlook, forecast
+from calibrant.stats.forecast import Prospect, forecast
 from calibrant.stats.metrics import Losses, ece
 from calibrant.stats.probes import BASIC_FEATURES, basic_features
 from calibrant.stats.risk import RISK
@@ -30,8 +30,8 @@ from calibrant.stats.risk import RISK
 # Enough answers for a mean set size to two decimals.
 _MOST_MEASURED = 20_000
 _ACCURACY_DECIMALS = 4
-# How fast errors may fall with more labels, as a power of their number. Learning curves for text mostly have powers
-# up to about a half (Hestness et al., 2017), and a scaling alone has little left to learn.
+# How fast errors may fall with more labels, as a power of their number. Choices: about a half is fast for a text
+# classifier, and a scaling alone has little left to learn.
 _FASTEST_WITH_TEXT = 0.6
 _FASTEST_WITHOUT = 0.1
 
@@ -82,7 +82,7 @@ class FittedGroup:
         return {ask: self._outlook(ask) for ask in every_ask(lambda kind: kind.printed_levels)}
 
     @cached_property
-    def forecast(self) -> dict[float, list[Outlook]]:
+    def forecast(self) -> dict[float, list[Prospect]]:
         """By error level, the share that more labels would automate. A pool automates nothing."""
         if self.spec.scope == "pooled":
             return {}

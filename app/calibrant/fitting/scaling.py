@@ -117,9 +117,11 @@ class _Search:
         self._evidence = evidence
         self._reorder = reorder
         self._may_clamp = not reorder or evidence.width.max() > 2
-        self._blocks = list(evidence.blocks(among=first))
+        folds = folds_of(evidence)
+        # In the order of their folds, which saves sorting them for each trial.
+        self._blocks = list(evidence.blocks(among=first[np.argsort(folds[first], kind="stable")]))
         at = np.concatenate([block.at for block in self._blocks])
-        self.terms = GroupTerms(folds_of(evidence), floor_of(self._blocks))
+        self.terms = GroupTerms(folds, floor_of(self._blocks))
         self._items = dense(evidence.item[at])
         self._folds = self.terms.folds[at]
         self._widths = evidence.width[at]

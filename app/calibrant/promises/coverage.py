@@ -119,7 +119,7 @@ class Coverage(Promise):
 def _thresholds(held_out: Ranked, final: Ranked, risk: float) -> dict[float, float]:
     """By rising level."""
     aimed = dict(zip(_FITTED_LEVELS, (_FITTED_LEVELS + _margins(held_out, risk)).tolist(), strict=True))
-    levels = [*aimed, *aimed.values()]
+    levels = list({*aimed, *aimed.values()})
     on_held_out = conformal.thresholds(held_out.statistic, held_out.item, held_out.weight, levels)
     on_final = conformal.thresholds(final.statistic, final.item, final.weight, levels)
     found = {level: min(on_held_out[level], on_final[level]) * _HAIR for level in on_held_out.keys() & on_final}
@@ -130,7 +130,12 @@ def _thresholds(held_out: Ranked, final: Ranked, risk: float) -> dict[float, flo
 
 
 def _no_bolder_than_lately(thresholds: dict[float, float], answers: Ranked) -> dict[float, float]:
-    """Traffic can grow harder by too little for any test to show, and sets should follow it all the same."""
+    """Traffic can grow harder by too little for any test to show, and sets should follow it all the same.
+
+    Rows have no times.
+    """
+    if not answers.decided_at.any():
+        return thresholds
     since = np.quantile(answers.decided_at, 1 - _LATEST_SHARE, weights=answers.weight, method="inverted_cdf")
     latest = answers.only(answers.decided_at > since)
     if len(latest.item) < _FEWEST_LATEST:

@@ -16,7 +16,7 @@ _QUANTILES = (0.1, 0.5, 0.9)
 _Z = NormalDist().inv_cdf(1 - RISK)
 
 
-class Outlook(NamedTuple):
+class Prospect(NamedTuple):
     """The share automated with this `multiple` of the labels."""
 
     multiple: int
@@ -25,7 +25,7 @@ class Outlook(NamedTuple):
     high: float
 
 
-def forecast(ranking: Ranking, levels: tuple[float, ...], fastest_learning: float) -> dict[float, list[Outlook]]:
+def forecast(ranking: Ranking, levels: tuple[float, ...], fastest_learning: float) -> dict[float, list[Prospect]]:
     """By error level. More labels tighten the test, and may also teach the ranking.
 
     Its errors then fall as labels to the power of minus something, which is drawn between 0 and `fastest_learning`.
@@ -41,15 +41,15 @@ def forecast(ranking: Ranking, levels: tuple[float, ...], fastest_learning: floa
     foreseen_errors = (band_errors * multiples ** (1 - learning)).cumsum(axis=-1)
     answers = band_size * multiples * np.arange(1, _BANDS + 1)
 
-    outlooks = {}
+    prospects = {}
     for level in levels:
         shares = _bands_automated(errors, foreseen_errors, answers, level) / _BANDS
         low, likely, high = np.quantile(shares, _QUANTILES, axis=-1)
         # A cut lies anywhere in the band where its sequence ends.
         low = np.maximum(low - 0.5 / _BANDS, 0)
         high = np.minimum(high + 1 / _BANDS, 1)
-        outlooks[level] = list(map(Outlook, MULTIPLES, low.tolist(), likely.tolist(), high.tolist()))
-    return outlooks
+        prospects[level] = list(map(Prospect, MULTIPLES, low.tolist(), likely.tolist(), high.tolist()))
+    return prospects
 
 
 def _bands_automated(errors: Floats, foreseen_errors: Floats, answers: Floats, level: float) -> Floats:

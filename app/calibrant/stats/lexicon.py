@@ -11,7 +11,7 @@ from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.stats.phrases import TEXTS_AT_ONCE, Bags, Hashes, bags_of
 
 
-class Reading(NamedTuple):
+class TextLogits(NamedTuple):
     """`logits` (n, k), and which texts (n,) are more than no text at all."""
 
     logits: Floats
@@ -33,7 +33,7 @@ class Lexicon:
     scale: float
     needs_known_phrase: bool
 
-    def weigh(self, bags: Bags) -> Reading:
+    def weigh(self, bags: Bags) -> TextLogits:
         places, is_known = look_up(self.phrases, bags.phrase)
         places = places[is_known]
         counts = np.bincount(bags.owner[is_known], minlength=bags.texts)
@@ -44,13 +44,13 @@ class Lexicon:
         logits = np.zeros((bags.texts, self.weights.shape[1]))
         logits[has_any] = sums * (self.scale / np.sqrt(squared_lengths))[:, None]
         has_words = np.bincount(bags.owner, minlength=bags.texts) > 0
-        return Reading(logits, has_any if self.needs_known_phrase else has_words)
+        return TextLogits(logits, has_any if self.needs_known_phrase else has_words)
 
-    def read(self, texts: Sequence[str]) -> Reading:
+    def read(self, texts: Sequence[str]) -> TextLogits:
         """As `weigh`, for any number of texts in bounded memory."""
         starts = range(0, len(texts), TEXTS_AT_ONCE)
         parts = [self.weigh(bags_of(texts[start : start + TEXTS_AT_ONCE])) for start in starts]
-        return Reading._make(map(np.concatenate, zip(*parts, strict=True)))
+        return TextLogits._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def look_up(rising: Hashes, wanted: Hashes) -> tuple[Ints, Bools]:

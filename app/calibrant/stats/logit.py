@@ -84,9 +84,10 @@ class Prior:
 
 def cross_fit(design: Design, folds: Ints, fold_count: int, prior: Prior, start: Floats) -> tuple[Floats, Floats]:
     """The most probable weights (d,) given all answers, and (folds, d) given all but each of their `folds` (n,)."""
-    order = np.argsort(folds, kind="stable")
-    design = design.take(order)
-    folds = folds[order]
+    if (np.diff(folds) < 0).any():
+        order = np.argsort(folds, kind="stable")
+        design = design.take(order)
+        folds = folds[order]
     near = _fit(design, prior, start)
     # One more step of Newton's method is enough for most folds, and all take it together. The last fold is empty.
     bounds = np.searchsorted(folds, np.arange(fold_count + 2))

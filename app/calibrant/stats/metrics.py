@@ -217,7 +217,8 @@ def _summary(rising: Losses, draws: Ints, own_weights: Floats) -> dict[str, floa
 def _rising(confidence: Floats, proved: Floats) -> Ints:
     """The order (n,) by confidence. Ties keep theirs, as in JevOss, unless it is sorted so as to inflate ECE."""
     ties_as_given = np.argsort(confidence, kind="stable")
-    if not len(confidence):
+    has_ties = (np.diff(confidence[ties_as_given]) == 0).any()
+    if not has_ties:
         return ties_as_given
     shuffle = np.random.default_rng(0).permutation(len(confidence))
     ties_shuffled = shuffle[np.argsort(confidence[shuffle], kind="stable")]

@@ -17,7 +17,7 @@ from calibrant.settings import Settings, load
 from calibrant.web import calibrations, decisions, feedback, health, suspensions
 from calibrant.web.auth import Guard
 from calibrant.web.body import InFlight
-from calibrant.web.cache import Background
+from calibrant.web.cache import Measurements
 from calibrant.web.context import Parts, admin_only, labellers_only
 from calibrant.web.dashboard import pages, review, session
 from calibrant.web.errors import reply_for
@@ -35,7 +35,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
 
 def create_worker(settings: Settings) -> ASGIApp:
     """As `create_app`, once what workers share has been prepared."""
-    parts = Parts(Runtime(settings), Guard(settings), InFlight(settings), Background())
+    parts = Parts(Runtime(settings), Guard(settings), InFlight(settings), Measurements())
     api = create_api()
     api.state.parts = parts
     return Front(parts.runtime, parts.guard, parts.in_flight, api)

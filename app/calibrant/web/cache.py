@@ -32,7 +32,7 @@ class _Entry:
         return self.version != version or time.monotonic() - self.started_at > _FRESH_SECONDS
 
 
-class Background:
+class Measurements:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="measure")
         self._lock = Lock()

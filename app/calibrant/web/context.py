@@ -16,7 +16,7 @@ from calibrant.errors import Invalid, Unavailable
 from calibrant.runtime import Runtime
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, InFlight
-from calibrant.web.cache import Background
+from calibrant.web.cache import Measurements
 
 _LONGEST_FORM = 64 * 1024
 # The most that an integer column holds in PostgreSQL.
@@ -28,7 +28,7 @@ class Parts:
     runtime: Runtime
     guard: Guard
     in_flight: InFlight
-    background: Background
+    background: Measurements
 
 
 async def _parts(request: Request) -> Parts:
