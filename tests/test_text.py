@@ -5,12 +5,14 @@ import json
 import warnings
 import zlib
 from dataclasses import replace
+from hashlib import sha256
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 import calibrant
 from calibrant.calibration.file import read_file
@@ -156,9 +158,16 @@ def test_no_text_leaves_the_words_out_and_the_order_of_rows_does_not_matter(tmp_
     rows = WORLD.rows(seeded(), 1000)
     write_rows(tmp_path / "rows.jsonl", rows[::-1])
     assert "promises nothing without a state" in command("fit", "rows.jsonl", "--out", "a.json", cwd=tmp_path).stdout
-    assert (tmp_path / "a.json").read_bytes() == calibration.content
+    assert sha256((tmp_path / "a.json").read_bytes()).digest() == sha256(calibration.content).digest()
     command("fit", "rows.jsonl", "--out", "b.json", "--no-text", cwd=tmp_path)
     assert not calibrant.load(tmp_path / "b.json").calibrator.reads_text
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_the_callers_threads_do_not_change_the_file(calibration, threads):
+    with threadpool_limits(threads):
+        again = calibrant.fit(WORLD.rows(seeded(), 1000))
+    assert sha256(again.content).digest() == sha256(calibration.content).digest()
 
 
 @pytest.mark.parametrize("state", [None, "", " ?! ", {"amount": 5}, "жжёнов"])

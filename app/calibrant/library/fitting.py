@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from calibrant.calibration.trust import DECISION_GRADE
 from calibrant.errors import Invalid
 from calibrant.evidence.collect import Collector
@@ -90,7 +92,8 @@ def fit(
         evidence = with_sampling(evidence, "all")
     give_notice(reading.notices(evidence))
 
-    with Invalid.naming(inputs.name):
+    # Threads would split sums differently on each machine, and so change the file's last digits.
+    with Invalid.naming(inputs.name), threadpool_limits(1, user_api="blas"):
         fitted = fitting.fit(
             evidence,
             reading.unlabelled.evidence(),
