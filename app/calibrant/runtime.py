@@ -28,7 +28,7 @@ from calibrant.store.log import DecisionLog
 from calibrant.store.schema import migrate
 from calibrant.store.spool import Spool
 from calibrant.telemetry import Metrics, log
-from calibrant.wire import language
+from calibrant.wire.detection import detector
 
 _DATABASE_AWAY_SECONDS = 5
 _LAST_REPLAY_SECONDS = 5
@@ -65,7 +65,7 @@ class Runtime(Collector):
         self._is_monitor = False
         self._unasked = Unasked(self.database)
         self._chores: list[asyncio.Task[None]] = []
-        language.identifier()
+        detector()
 
     @property
     def database_up(self) -> bool:

@@ -13,6 +13,7 @@ from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
 from calibrant.stats.conformal import items_needed
 from calibrant.stats.scaling import Temperature
+from calibrant.wire.answers import without_checkpoint
 from calibrant.wire.jsontext import dumps
 from calibrant.wire.language import fallbacks
 from calibrant.wire.questions import Question
@@ -32,7 +33,7 @@ class Calibrator:
     def __init__(self) -> None:
         self.groups: dict[str, Group] = {}
         self.baselines: dict[str, Baseline] = {}
-        self.probes: dict[str, list[Probe]] = {}
+        self._probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
         self.question_keys: set[str] = set()
         self.decision_grade: float | None = None
@@ -54,6 +55,9 @@ class Calibrator:
             return route._replace(silent_on=(Coverage,))
         return route
 
+    def probes_for(self, model: str) -> list[Probe]:
+        return self._probes.get(self._known_as(model), [])
+
     @property
     def reads_text(self) -> bool:
         return any(group.reads_text for group in self.groups.values())
@@ -61,11 +65,14 @@ class Calibrator:
     @property
     def embedders(self) -> set[str]:
         """The text models that its error predictors were fitted with."""
-        specs = [probe.spec for probes in self.probes.values() for probe in probes]
+        specs = [probe.spec for probes in self._probes.values() for probe in probes]
         return {spec.source for spec in specs if spec.features == "text" and spec.source}
 
     def _find(self, traffic: TrafficKey) -> Route:
         return Route(note="no_calibration")
+
+    def _known_as(self, model: str) -> str:
+        return model
 
 
 class Imported(Calibrator):
@@ -128,8 +135,9 @@ class Fitted(Calibrator):
         for group_spec in spec.groups:
             self._add(group_spec)
         self.baselines[ALL_TRAFFIC] = spec.baseline
-        self.probes = {model: [Probe(probe) for probe in known.probes] for model, known in spec.models.items()}
+        self._probes = {model: [Probe(probe) for probe in known.probes] for model, known in spec.models.items()}
         self.models = set(spec.models)
+        self._names_checkpoints = spec.format > 1
         self.question_keys = {key for _, key in self._candidates}
         self.decision_grade = spec.decision_grade
         self._has_noul_sets = any("noul" in by_type for by_type in self._fallbacks.values())
@@ -144,7 +152,7 @@ class Fitted(Calibrator):
             by_language.update(dict.fromkeys(languages, candidate))
 
     def _find(self, traffic: TrafficKey) -> Route:
-        model = traffic.model
+        model = self._known_as(traffic.model)
         question = traffic.question
         if model not in self.models:
             return Route(note="unseen_model")
@@ -154,14 +162,18 @@ class Fitted(Calibrator):
         for tag in fallbacks(traffic.language):
             candidate = by_language.get(tag)
             if candidate and candidate.width in (None, len(question.options)):
-                return self._with_detour(candidate.route, traffic)
+                return self._with_detour(candidate.route, model, question)
         note: Note = "unseen_language" if by_language else "unseen_question"
         return Route(self._fallbacks[model].get(question.type), note=note)
 
-    def _with_detour(self, route: Route, traffic: TrafficKey) -> Route:
+    def _known_as(self, model: str) -> str:
+        """Format 1 names no checkpoints, and a stored file answers as it did."""
+        return model if self._names_checkpoints or model in self.models else without_checkpoint(model)
+
+    def _with_detour(self, route: Route, model: str, question: Question) -> Route:
         if not route.lexicon:
             return route
-        fallback = self._fallbacks[traffic.model].get(traffic.question.type)
+        fallback = self._fallbacks[model].get(question.type)
         return route._replace(without_text=Route(fallback, note="needs_text"))
 
 

@@ -24,6 +24,10 @@ from calibrant.cli.options import (
 _FORMATS = "JSON Lines or a JSON array of rows, or a table as CSV or Parquet; plain or gzipped; - for standard input."
 
 Questions = Annotated[Path | None, Option(help="For a table: a file with a request's `questions` object.")]
+Levels = Annotated[
+    Literal["names", "positions"] | None,
+    Option(help="What a number means as the label of a score whose levels are named by numbers."),
+]
 
 
 def fit(
@@ -33,6 +37,7 @@ def fit(
     model: Annotated[
         str | None, Option(help="The model that answered, or is to be asked, for rows that name none.")
     ] = None,
+    levels: Levels = None,
     upstream: Annotated[str | None, Option(help="Ask this model for the answers that rows lack.")] = None,
     reask: Annotated[bool, Option("--reask", help="Ask for every answer, recorded or not.")] = False,
     concurrency: Annotated[int, Option(min=1, max=256, help="Requests to have in flight.")] = 8,
@@ -55,6 +60,7 @@ def fit(
         rows,
         questions=questions,
         model=model,
+        levels=levels,
         out=out,
         allow_reorder=allow_reorder,
         no_text=no_text,
@@ -106,6 +112,7 @@ def report(
     html: Annotated[Path | None, Option(help="Write one self-contained page.")] = None,
     details: Annotated[bool, Option("--details", help="Print the full tables for every group.")] = False,
     questions: Questions = None,
+    levels: Levels = None,
     question: QuestionName = None,
     language: Language = None,
     model: Annotated[str | None, Option(help="Only this model, which is also that of rows that name none.")] = None,
@@ -136,6 +143,7 @@ def report(
             calibration,
             questions=questions,
             model=model,
+            levels=levels,
             question=question,
             language=language,
             source=source,

@@ -191,4 +191,4 @@ def _predictions(
         )
         for waiting in pending
     ]
-    return predict(calibrator.probes.get(handling.model, ()), probabilities, clues)
+    return predict(calibrator.probes_for(handling.model), probabilities, clues)

@@ -16,7 +16,8 @@ from calibrant.store.labels import store_labels
 from calibrant.store.records import Decision, Label
 from calibrant.wire.jsontext import dumps, loads, plain
 from calibrant.wire.labelled import Said, label_of, read_dist, read_label, read_loss, source_key
-from calibrant.wire.questions import Question, folded
+from calibrant.wire.numbering import Numberings, doubt, first_in_doubt
+from calibrant.wire.questions import Numbering, Question, folded
 from calibrant.wire.records import Record
 from calibrant.wire.request import read_reference
 
@@ -65,9 +66,15 @@ class _Remarks:
 
 
 def upload(
-    database: Database, content: bytes, columns: Columns = OWN_COLUMNS, *, sampling: Declared, dry_run: bool
+    database: Database,
+    content: bytes,
+    columns: Columns = OWN_COLUMNS,
+    *,
+    sampling: Declared,
+    levels: Numbering | None = None,
+    dry_run: bool,
 ) -> Receipt:
-    matcher = _matched(database, label_records(content, columns), sampling)
+    matcher = _matched(database, label_records(content, columns), sampling, levels)
     accepted = store_labels(database, matcher.in_order(), dry_run=dry_run)
     answers = {(label.decision_id, label.question) for label in matcher.labels.values()}
     counted = None if dry_run else counted_among(database, answers)
@@ -84,23 +91,27 @@ def upload(
     )
 
 
-def review(database: Database, record: Record) -> None:
+def review(database: Database, record: Record, levels: Numbering) -> None:
     """Store one label from the review page."""
-    store_labels(database, _matched(database, iter([record]), "audit").in_order(), dry_run=False)
+    store_labels(database, _matched(database, iter([record]), "audit", levels).in_order(), dry_run=False)
 
 
-def _matched(database: Database, records: Iterator[Record], sampling: Declared) -> "_Matcher":
-    matcher = _Matcher(database, sampling)
+def _matched(database: Database, records: Iterator[Record], sampling: Declared, levels: Numbering | None) -> "_Matcher":
+    matcher = _Matcher(database, sampling, levels)
     while len(matcher.problems) < MOST_PROBLEMS and (batch := list(islice(records, PAGE))):
         matcher.match(batch)
+    matcher.finish()
     if matcher.problems:
         raise Invalid(sorted(matcher.problems)[:MOST_PROBLEMS])
     return matcher
 
 
 class _Matcher:
-    def __init__(self, database: Database, sampling: Declared) -> None:
+    def __init__(self, database: Database, sampling: Declared, levels: Numbering | None) -> None:
         self._sampling = sampling
+        self._numberings = Numberings(levels)
+        # Rows about scores whose levels are named by numbers, which any later row may settle.
+        self._numbered: list[tuple[_Row, list[_Found]]] = []
         self._reader = Reader(database)
         self._now = time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
@@ -132,6 +143,17 @@ class _Matcher:
             except ValueError as error:
                 self._refuse(row.record, error)
 
+    def finish(self) -> None:
+        for row, answers in self._numbered:
+            question = answers[0].question
+            numbering = self._numberings.of(question)
+            try:
+                if numbering is None and (word := first_in_doubt(question, _options_named(row))):
+                    raise ValueError(doubt(word, "?levels="))
+                self._give(row, [answer._replace(question=answer.question.read_by(numbering)) for answer in answers])
+            except ValueError as error:
+                self._refuse(row.record, error)
+
     def _by_id(self, ids: set[str]) -> dict[str, list[Logged]]:
         found = self._reader.page(Where(ids=ids), None) if ids else []
         return {logged.decision.id: [logged] for logged in found}
@@ -155,7 +177,13 @@ class _Matcher:
         if not answers:
             reason = "the decision has no answer with options by that name; check `question`"
             self.unmatched.add(row, reason if candidates else "no such decision is in the log")
-            return
+        elif answers[0].question.is_numbered:
+            self._numberings.note(answers[0].question, _options_named(row))
+            self._numbered.append((row, answers))
+        else:
+            self._give(row, answers)
+
+    def _give(self, row: _Row, answers: list[_Found]) -> None:
         latest, *earlier = answers
         label = self._label(row, latest)
         if conflict := self._conflict(label, latest):
@@ -259,6 +287,11 @@ def _find_answers(wanted: str, candidates: list[Logged]) -> list[_Found]:
     if len(names) > 1:
         raise ValueError(f"{wanted!r} could mean any of the questions {sorted(names)}; write its name exactly")
     return alike
+
+
+def _options_named(row: _Row) -> list[Any]:
+    dist = _object(row.record.fields.get("dist"))
+    return [row.record.fields["label"], *(dist if isinstance(dist, dict) else ())]
 
 
 def _object(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Ask the upstream for the answers that rows lack. Each is kept as it arrives, so none is paid for twice."""
 
 import asyncio
-import os
 import pickle
 import random
 import time
@@ -9,22 +8,23 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from calibrant.errors import BadUpstream, CalibrantError
+from calibrant.library.kept import Kept
+from calibrant.library.requests import Request, Requests
 from calibrant.rows.row import Row
 from calibrant.settings import UpstreamSettings, load
 from calibrant.upstream.client import DECISIONS_PATH, Upstream, read_reply
 from calibrant.upstream.connection import Reply
-from calibrant.wire.jsontext import Json, dumps, loads
+from calibrant.wire.jsontext import Json
 
-_SENT = ("state", "questions", "language", "abstain", "reasoning")
+_REFUSED_AS_INVALID = (400, 422)
 _BUSY = (429, 529)
 _TRIES_WHEN_BUSY = 12
 _TRIES_WHEN_FAILING = 4
@@ -32,49 +32,29 @@ _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 60.0
 
 
-class _Request(NamedTuple):
-    """`key` names it among the answers that are kept."""
-
-    key: str
-    body: bytes
-
-
 @dataclass(frozen=True)
 class Asking:
-    upstream: str
-    model: str
+    requests: Requests
     concurrency: int
     kept: Path
-    reask: bool
-
-    def request(self, row: Row) -> _Request | None:
-        """The request that a row needs, if it needs one."""
-        fields = row.fields
-        if not row.has_labels() or (row.is_answered and not self.reask):
-            return None
-        if fields.get("state") is None:
-            raise row.error("no `state` to ask about; the log keeps it only under `serve --log-state`")
-        sent = {name: fields[name] for name in _SENT if name in fields}
-        body = dumps({"model": fields.get("model", self.model)} | sent)
-        return _Request(sha256(self.upstream.rstrip("/").encode() + body).hexdigest()[:32], body)
 
 
 def with_answers(rows: Iterable[Row], asking: Asking) -> Iterator[Row]:
-    """The rows, each with a response. All are checked before the first is asked."""
-    settings = load(UpstreamSettings, upstream=asking.upstream)
+    """The rows, each with a response if it needs one. All are checked before the first is asked."""
+    settings = load(UpstreamSettings, upstream=asking.requests.upstream)
     console = Console(stderr=True, markup=False, highlight=False)
     with TemporaryFile() as scratch:
-        queue = _Queue(scratch)
-        for row in rows:
-            queue.add(row, asking.request(row))
+        queue = _Queue(rows, asking.requests, scratch)
+        keys = {request.key for _, request in queue if request}
         with asking.kept.open("a+b") as file:
-            kept = _Kept(file)
-            if reused := len(queue.keys & kept.places.keys()):
+            kept = Kept(file, afresh=asking.requests.reask)
+            if reused := len(keys & kept.places.keys()):
                 console.print(f"{reused:,} answers come from {asking.kept}; delete it to ask again", soft_wrap=True)
-            if missing := queue.keys - kept.places.keys():
+            if missing := keys - kept.places.keys():
                 with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as progress:
                     progress.add_task("Asking", total=len(missing))
                     _Asker(settings, kept, progress).ask_all(iter(queue), missing, asking.concurrency)
+            kept.finish()
             for row, request in queue:
                 if request:
                     row.fields["response"] = kept.get(request.key)
@@ -82,62 +62,36 @@ def with_answers(rows: Iterable[Row], asking: Asking) -> Iterator[Row]:
 
 
 class _Queue:
-    """Rows with their requests, in a private file: the input may be a pipe, and too large to hold."""
+    """Rows with their requests. They wait in a private file: the input may be a pipe, and too large to hold."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, rows: Iterable[Row], requests: Requests, file: IO[bytes]) -> None:
+        self._requests = requests
         self._file = file
         self._count = 0
-        self.keys: set[str] = set()
+        self._abstained: set[str] = set()
+        for row in rows:
+            self._abstained |= requests.abstained_in(row)
+            pickle.dump(row, file)
+            self._count += 1
 
-    def add(self, row: Row, request: _Request | None) -> None:
-        pickle.dump((row, request), self._file)
-        self._count += 1
-        if request:
-            self.keys.add(request.key)
-
-    def __iter__(self) -> Iterator[tuple[Row, _Request | None]]:
+    def __iter__(self) -> Iterator[tuple[Row, Request | None]]:
         self._file.seek(0)
         for _ in range(self._count):
-            yield pickle.load(self._file)
-
-
-class _Kept:
-    """JSON lines of a key and a response. `places` says where in the file each key's line starts."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.places: dict[str, int] = {}
-        file.seek(0)
-        place = 0
-        ends_whole = True
-        for line in file:
-            with suppress(ValueError, KeyError, TypeError):
-                self.places[loads(line)["key"]] = place
-            place += len(line)
-            ends_whole = line.endswith(b"\n")
-        if not ends_whole:
-            file.write(b"\n")
-
-    def add(self, key: str, response: Json) -> None:
-        self.places[key] = self._file.seek(0, os.SEEK_END)
-        self._file.write(dumps({"key": key, "response": response}) + b"\n")
-        self._file.flush()
-
-    def get(self, key: str) -> Json:
-        self._file.seek(self.places[key])
-        response: Json = loads(self._file.readline())["response"]
-        return response
+            row = pickle.load(self._file)
+            self._requests.add_abstain(row, self._abstained)
+            yield row, self._requests.needed_for(row)
 
 
 class _Asker:
-    def __init__(self, settings: UpstreamSettings, kept: _Kept, progress: Progress) -> None:
+    def __init__(self, settings: UpstreamSettings, kept: Kept, progress: Progress) -> None:
         self._upstream = Upstream(settings)
         self._kept = kept
         self._progress = progress
         self._paused_until = 0.0
+        self._takes_lang = True
         self._failure: CalibrantError | None = None
 
-    def ask_all(self, queue: Iterator[tuple[Row, _Request | None]], missing: set[str], concurrency: int) -> None:
+    def ask_all(self, queue: Iterator[tuple[Row, Request | None]], missing: set[str], concurrency: int) -> None:
         """In a thread with its own event loop, since a notebook's thread already runs one."""
         loop = asyncio.new_event_loop()
         asking = loop.create_task(self._ask_together(queue, missing, concurrency))
@@ -151,7 +105,7 @@ class _Asker:
             raise self._failure
 
     async def _ask_together(
-        self, queue: Iterator[tuple[Row, _Request | None]], missing: set[str], concurrency: int
+        self, queue: Iterator[tuple[Row, Request | None]], missing: set[str], concurrency: int
     ) -> None:
         async def work() -> None:
             for row, request in queue:
@@ -165,15 +119,27 @@ class _Asker:
         with closing(self._upstream):
             await asyncio.gather(*(work() for _ in range(concurrency)))
 
-    async def _ask_and_keep(self, row: Row, request: _Request) -> None:
+    async def _ask_and_keep(self, row: Row, request: Request) -> None:
         try:
-            self._kept.add(request.key, await self._ask(request.body))
+            self._kept.add(request.key, await self._answer(request))
         except CalibrantError as error:
             self._failure = self._failure or row.error(f"{error}. Answers so far are kept; run it again")
         else:
             self._progress.advance(self._progress.task_ids[0])
 
-    async def _ask(self, body: bytes) -> Json:
+    async def _answer(self, request: Request) -> Json:
+        """Live traffic to an upstream that refuses `lang` cannot have it either."""
+        if request.without_lang is None:
+            return _response(await self._ask(request.body))
+        if self._takes_lang:
+            reply = await self._ask(request.body)
+            if reply.status not in _REFUSED_AS_INVALID:
+                return _response(reply)
+        response = _response(await self._ask(request.without_lang))
+        self._takes_lang = False
+        return response
+
+    async def _ask(self, body: bytes) -> Reply:
         attempt = 0
         while True:
             while (pause := self._paused_until - time.monotonic()) > 0:
@@ -182,7 +148,7 @@ class _Asker:
             reply = await self._upstream.send("POST", DECISIONS_PATH, [("content-type", "application/json")], body)
             attempt += 1
             if attempt >= _tries(reply.status):
-                return _response(reply)
+                return reply
             self._paused_until = max(self._paused_until, time.monotonic() + _pause(reply, attempt))
 
 

@@ -19,7 +19,7 @@ from calibrant.rows.inputs import FileName
 from calibrant.rows.memory import as_json
 from calibrant.rows.row import unusable_response
 from calibrant.wire.jsontext import Json
-from calibrant.wire.request import language_of, state_length
+from calibrant.wire.request import languages_of, state_length
 
 if TYPE_CHECKING:
     from calibrant.fitting.fit import Fit
@@ -88,10 +88,10 @@ class Calibration:
 
     def calibrate_in_place(self, exchanges: Sequence[Exchange], asks: Asks, encoder: Embedder | None) -> None:
         cases = []
-        for request, response, length in exchanges:
+        languages = languages_of([(exchange.request, None) for exchange in exchanges])
+        for (request, response, length), language in zip(exchanges, languages, strict=True):
             texts = texts_to_embed(self.calibrator, request, asks, encoder.name) if encoder else {}
             embeddings = embed_all(encoder, texts) if encoder and texts else {}
-            language = language_of(request)
             cases.append(
                 read_case(request, response, asks, language=language, state_length=length, embeddings=embeddings)
             )

@@ -1,6 +1,6 @@
 """`calibrant.fit`: labelled rows in, a calibration out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -16,13 +16,14 @@ from calibrant.fitting.ratings import grade_from_ratings
 from calibrant.library.calibration import Calibration, cached_embedder
 from calibrant.library.guards import check_between, check_output, give_notice
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.rows.numbering import with_numbering
 from calibrant.rows.row import LeftOut, Row
 from calibrant.rows.tables import TableRow
+from calibrant.wire.questions import Numbering
 
 MOST_IN_FLIGHT = 256
 # More would teach nothing further, and only slow the reading.
 _MOST_UNLABELLED = 100_000
-_LATEST_MODEL = "jev-latest"
 
 
 def fit(
@@ -30,6 +31,7 @@ def fit(
     *,
     questions: Questions | None = None,
     model: str | None = None,
+    levels: Numbering | None = None,
     out: FileName | None = None,
     allow_reorder: bool = True,
     keep_top: bool = False,
@@ -50,6 +52,8 @@ def fit(
         questions: A request's `questions` object, or the path of one, for a table.
         model: The model that answered, or is to be asked, for rows that name none. A calibration that is fitted on a
             table serves live traffic only if it knows the questions and the model.
+        levels: Whether numbers label a score by its levels' `names` or their `positions` from 0. It is needed only
+            where the levels are named by other numbers, and the labels do not settle it.
         out: Also save it here.
         allow_reorder: Serve what the fit believes, even where that changes the top option.
         keep_top: The same as `allow_reorder=False`. A noul is still served as it is believed.
@@ -59,7 +63,7 @@ def fit(
         ratings: Instead, choose that grade from a file with the columns `tvd` and `rating`.
         embedder: A Hugging Face model or a folder (ONNX), for the text features of `trust`.
         upstream: Ask the model at this URL for the answers that rows lack.
-        reask: Ask for every answer, recorded or not.
+        reask: Ask for every answer, recorded or not, and ask `model` even where a row names another.
         concurrency: How many requests to have in flight.
         answers: Where asked answers are kept, so that none is paid for twice. By default, beside `out` or else in the
             working directory.
@@ -77,13 +81,15 @@ def fit(
         check_output(Path(out), inputs.files + others)
     encoder = cached_embedder(embedder)
 
-    all_rows: Iterable[Row] = inputs
+    all_rows = with_numbering(inputs, levels)
     if upstream:
         from calibrant.library.asking import Asking, with_answers
+        from calibrant.library.requests import Requests
 
         kept = Path(answers) if answers else _answers_file(inputs, out)
         check_output(kept, inputs.files)
-        all_rows = with_answers(inputs, Asking(upstream, model or _LATEST_MODEL, int(concurrency), kept, reask))
+        requests = Requests(upstream, model, reask=reask, any_labels=any_labels)
+        all_rows = with_answers(all_rows, Asking(requests, int(concurrency), kept))
     reading = _Reading(words=not no_text, texts=bool(encoder))
     for row in all_rows:
         reading.add(row)

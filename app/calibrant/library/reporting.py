@@ -17,7 +17,9 @@ from calibrant.reports import report as reports
 from calibrant.reports.certainty import BAND
 from calibrant.reports.html import as_html
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
+from calibrant.rows.numbering import with_numbering
 from calibrant.rows.row import LeftOut
+from calibrant.wire.questions import Numbering
 
 _FRAME_STYLE = "width: 100%; height: 48rem; border: 0"
 
@@ -52,6 +54,7 @@ def report(
     *,
     questions: Questions | None = None,
     model: str | None = None,
+    levels: Numbering | None = None,
     question: str | None = None,
     language: str | None = None,
     source: str | None = None,
@@ -66,6 +69,7 @@ def report(
         calibration: From `fit` or `load`, or the path of a file. The raw figures then stand beside its own.
         questions: As for `fit`. A table needs the same `questions` and `model` as it was fitted with.
         model: Only this model's answers. It is also the model of rows that name none.
+        levels: As for `fit`.
         question: Only the question with this name.
         language: Only this language.
         source: Only this source's labels, whatever the case of its name.
@@ -80,7 +84,8 @@ def report(
     loaded = None if calibration is None else as_calibration(calibration)
     inputs = Inputs(rows, questions, model, loaded.calibrator.question_keys if loaded else ())
     left_out = LeftOut()
-    labelled = (answer for row in inputs for answer in row.labelled(left_out, raw_only=loaded is not None))
+    numbered = with_numbering(inputs, levels)
+    labelled = (answer for row in numbered for answer in row.labelled(left_out, raw_only=loaded is not None))
     answers = Selection(question=question, source=source, model=model, language=language).among(labelled)
     if loaded:
         found = reports.report_under(answers, loaded.calibrator, options)

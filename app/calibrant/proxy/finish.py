@@ -27,7 +27,7 @@ from calibrant.telemetry import Metrics
 from calibrant.upstream.client import read_reply
 from calibrant.upstream.connection import Reply, Unreadable
 from calibrant.wire.jsontext import Json, dumps
-from calibrant.wire.request import language_of, state_length
+from calibrant.wire.request import languages_of, state_length
 from calibrant.wire.served import Note, Served
 
 _MOST_IN_BATCH = 256
@@ -137,8 +137,7 @@ class Finisher:
             batch[0].fail(error)
 
     def _decide(self, batch: list[_Waiter], in_force: InForce) -> list[_Decided]:
-        # The detector's weights stay in the processor's cache while it does nothing else.
-        languages = [language_of(waiter.request.fields, waiter.request.language_header) for waiter in batch]
+        languages = languages_of([(waiter.request.fields, waiter.request.language_header) for waiter in batch])
         responses = [read_reply(waiter.reply.body) for waiter in batch]
         cases = list(map(self._case, batch, responses, languages))
         decided = []

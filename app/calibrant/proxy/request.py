@@ -9,7 +9,7 @@ from python_multipart.multipart import parse_options_header
 from calibrant.errors import Invalid, Place
 from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_asks
 from calibrant.settings import Limits
-from calibrant.wire.copies import fingerprint
+from calibrant.wire.copies import fingerprint, images_in
 from calibrant.wire.jsontext import Json, dumps, loads, nests_deeper
 from calibrant.wire.request import questions_of, read_reference
 
@@ -62,7 +62,7 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret
         body = body[:start] + dumps(fields) + body[end:]
     asks = read_asks(ours, places)
     reference = _reference(ours[_REFERENCE], places[_REFERENCE]) if _REFERENCE in ours else None
-    same_state = None if reference else fingerprint(fields.get("state"), images, secret)
+    same_state = None if reference else fingerprint(fields.get("state"), images + images_in(fields), secret)
     return DecisionRequest(fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
 
 

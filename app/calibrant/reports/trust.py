@@ -27,7 +27,7 @@ class TrustAudit:
         self._bucket = evidence.treated(_bucket_code, np.int8)
 
     def put(self, treated: Treated) -> None:
-        probes = treated.calibrator.probes.get(treated.model)
+        probes = treated.calibrator.probes_for(treated.model)
         if not (probes and treated.route.group):
             return
         is_missing = self._bucket[treated.block.at] == _NO_BUCKET

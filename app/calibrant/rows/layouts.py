@@ -168,6 +168,10 @@ def _question_named(name: str | None, questions: Json) -> str:
 
 def _match_options(question: Question, columns: Collection[str]) -> dict[int, str]:
     """By an option's position, the column that spells it. An exact spelling wins. Raises ValueError."""
+    named_steps = question.steps_by("names") if question.is_numbered else {}
+    has_each_name = len(named_steps) == question.ordered > 0 and named_steps.keys() <= set(columns)
+    if has_each_name and not question.steps_by("positions").keys() <= set(columns):
+        return {step: column for column, step in named_steps.items()}
     exact = {question.index[column]: column for column in columns if column in question.index}
     alike: dict[int, str] = {}
     for column in columns:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
-from calibrant.rows.targets import read_target, says_no
+from calibrant.rows.targets import labels_in, read_target, says_no
 from calibrant.wire.answers import Answer, has_non_numbers, model_of, read_activations, read_answer
-from calibrant.wire.copies import fingerprint
+from calibrant.wire.copies import fingerprint, images_in
 from calibrant.wire.jsontext import Json, plain
-from calibrant.wire.labelled import LabelledAnswer, Truth
+from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
 from calibrant.wire.language import normal_tag
-from calibrant.wire.questions import ABSTENTION, Question, read_question
+from calibrant.wire.questions import ABSTENTION, Question, folded, read_question
 from calibrant.wire.request import language_of, state_length
 from calibrant.wire.served import Served
 from calibrant.wire.traffic import TrafficKey
@@ -40,6 +40,7 @@ class LeftOut:
     blank_labels: int = 0
     unusable_answers: int = 0
     partial_lines: int = 0
+    unanswered_skewed: int = 0
 
     def notices(self, unlabelled_are: str = "are left out") -> Iterator[str]:
         if self.unlabelled_rows:
@@ -48,6 +49,8 @@ class LeftOut:
             yield f"{self.blank_labels:,} answers {unlabelled_are}, since their label is blank"
         if self.unusable_answers:
             yield f"{self.unusable_answers:,} labelled answers are left out, since they have no usable probabilities"
+        if self.unanswered_skewed:
+            yield f"{self.unanswered_skewed:,} labels are left out with no answer, since they are no random sample"
         if self.partial_lines:
             yield f"{self.partial_lines:,} lines sum well below 1 and are scaled up; check that none was cut short"
 
@@ -87,6 +90,10 @@ class Row:
         """Whether its probabilities fall well short of 1, where the user and not the model may be the cause."""
         return False
 
+    @property
+    def _is_marked_not_random(self) -> bool:
+        return "random" in self.fields and says_no(self.fields["random"])
+
     def error(self, cause: str) -> Invalid:
         return Invalid.at((), f"{self.origin} {self.place}: {cause}")
 
@@ -107,7 +114,7 @@ class Row:
         if language not in (None, "") and not normal_tag(language):
             raise self.error("`lang` must be a language tag such as de or pt-BR; leave it out to have it detected")
 
-    def has_labels(self) -> bool:
+    def has_labels(self, *, only_counting: bool = False) -> bool:
         """Whether an answer would be worth paying for. A bad label is refused now, before one is."""
         found = False
         for name, target in (self.fields.get("targets") or {}).items():
@@ -118,9 +125,36 @@ class Row:
                 continue
             if self.fields.get("abstain"):
                 question = question.offering([ABSTENTION])
-            if self._truth(name, question, target):
-                found = True
+            truth = self._truth(name, question, target)
+            if truth and truth.gold != CONTESTED:
+                found = found or not only_counting or (truth.said != "other" and truth.weight > 0)
+        return found and not (only_counting and self._is_marked_not_random)
+
+    def question_keys(self) -> set[str]:
+        questions = map(self._question, self.fields["questions"])
+        return {question.key for question in questions if question}
+
+    def questions_labelled_unknown(self) -> set[str]:
+        """The keys of those that have such an option only when they are asked with `abstain`."""
+        found = set()
+        for name, target in (self.fields.get("targets") or {}).items():
+            question = self._question(name)
+            if question and question.type != "noul" and ABSTENTION not in map(folded, question.options):
+                labels = map(folded, map(str, labels_in(target)))
+                found.update([question.key] if ABSTENTION in labels else [])
         return found
+
+    def numbered_score(self, name: str) -> Question | None:
+        """The question of this name, as it was answered, if it is a score whose levels are named by numbers."""
+        asked = self.fields["questions"].get(name)
+        question = self._question(name) if isinstance(asked, dict) and asked.get("type") == "score" else None
+        if not (question and question.is_numbered):
+            return None
+        if not self.is_answered:
+            return question
+        self._model(raw_only=False)
+        answer, _ = self._answer(name)
+        return answer.question if answer else question
 
     def response(self, *, raw_only: bool) -> Json:
         response = self.fields.get("response")
@@ -141,10 +175,13 @@ class Row:
         if not self.is_answered and not self.has_labels():
             left_out.blank_labels += len(targets)
             return
+        if not self.is_answered and not self.has_labels(only_counting=True):
+            left_out.unanswered_skewed += len(targets)
+            return
         left_out.partial_lines += self.is_partial
         model = self._model(raw_only=raw_only)
         about = self._about()
-        is_marked_not_random = "random" in fields and says_no(fields["random"])
+        is_marked_not_random = self._is_marked_not_random
         for name, target in targets.items():
             answer, body = self._answer(name)
             if answer is None:
@@ -181,7 +218,7 @@ class Row:
             item=str(fields["item"]) if has_item else self._name(),
             language=language_of(fields),
             state_length=self.state_length,
-            fingerprint=None if has_item else fingerprint(fields.get("state")),
+            fingerprint=None if has_item else fingerprint(fields.get("state"), images_in(fields)),
         )
 
     def _record(self, name: str, model: str, answer: Answer, truth: Truth, about: _About) -> LabelledAnswer:

@@ -74,8 +74,8 @@ class TableRow(Row):
             return Row._answer(self, name)
         return self.layout.answer(self.values, self.choice), {}
 
-    def _question(self, name: str) -> Question:
-        return self.layout.question
+    def _question(self, name: str) -> Question | None:
+        return Row._question(self, name) if "abstain" in self.fields else self.layout.question
 
     def _decision(self) -> str:
         """A table spreads a decision over lines, which share its `id`."""

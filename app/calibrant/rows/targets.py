@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.labelled import CONTESTED, Truth, Vote, label_of, majority, read_dist, read_label, read_loss
-from calibrant.wire.questions import Question, folded
+from calibrant.wire.questions import NUMBERINGS, Question, folded
 
 Value = TypeVar("Value")
 
+NUMBERING_KEY = "levels"
 _YES = frozenset(("true", "yes", "y", "t", "1"))
 _NO = frozenset(("false", "no", "n", "f", "0"))
 # Far enough apart for any sample, and near enough for sums of their squares.
@@ -23,6 +24,10 @@ def read_target(question: Question, target: Any) -> Truth | None:
     if not isinstance(target, dict):
         gold = _option_or_blank(question, target)
         return None if gold is None else Truth(gold)
+    if numbering := target.get(NUMBERING_KEY):
+        if numbering not in NUMBERINGS:
+            raise ValueError(f"`{NUMBERING_KEY}` must be {' or '.join(NUMBERINGS)}")
+        question = question.read_by(numbering)
     dist = None if target.get("dist") is None else read_dist(question, target["dist"])
     loss = None if target.get("loss") is None else read_loss(target["loss"])
     votes = _votes(question, target, dist, loss) if target.get("sources") else {}
@@ -50,6 +55,8 @@ def write_target(question: Question, truth: Truth) -> Json:
         return dict(zip(question.options, dist, strict=True))
 
     target: Json = {"label": label_of(question, truth.gold)}
+    if question.is_numbered:
+        target[NUMBERING_KEY] = question.own_numbering
     if truth.dist:
         target["dist"] = shares(truth.dist)
     if truth.loss is not None:
@@ -68,6 +75,19 @@ def write_target(question: Question, truth: Truth) -> Json:
     if truth.missing:
         target["missing"] = truth.missing
     return target
+
+
+def labels_in(target: Any) -> list[Any]:
+    """Everything in it that names an option."""
+    if not isinstance(target, dict):
+        return [target]
+    dist = target.get("dist")
+    sources = target.get("sources")
+    return [
+        target.get("label"),
+        *(dist if isinstance(dist, dict) else ()),
+        *(sources.values() if isinstance(sources, dict) else ()),
+    ]
 
 
 def says_no(value: Any) -> bool:

@@ -14,6 +14,7 @@ from calibrant.store import labels
 from calibrant.web.context import Service, Upload
 from calibrant.web.openapi import LABELS_BODY
 from calibrant.web.queries import ReportQuery
+from calibrant.wire.questions import Numbering
 
 labels_router = APIRouter(tags=["labels"])
 report_router = APIRouter(tags=["log"])
@@ -23,6 +24,7 @@ _SAMPLING = (
     "Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at random. "
     "`audit`: from the review queue. `other`: never to count, whatever was said before"
 )
+_LEVELS = "What a number means as the label of a score whose levels are named by numbers, if the file leaves it open"
 _Column = Annotated[str | None, Query(description="A helpdesk's own name for it. Only named columns are then read")]
 
 
@@ -32,6 +34,7 @@ def upload_labels(
     content: Upload,
     sampling: Annotated[Declared, Query(description=_SAMPLING)] = None,
     dry_run: bool = False,
+    levels: Annotated[Numbering | None, Query(description=_LEVELS)] = None,
     question: Annotated[str | None, Query(description="The name of the question that all rows are about")] = None,
     reference_column: _Column = None,
     label_column: _Column = None,
@@ -39,7 +42,7 @@ def upload_labels(
 ) -> Receipt:
     """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
     columns = Columns(question, reference_column, label_column, source_column)
-    work = partial(upload, service.database, content, columns, sampling=sampling, dry_run=dry_run)
+    work = partial(upload, service.database, content, columns, sampling=sampling, levels=levels, dry_run=dry_run)
     return offload.run(work, apart=len(content) > _SMALL_UPLOAD)
 
 

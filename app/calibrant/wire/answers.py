@@ -11,6 +11,9 @@ _NUMBERS = frozenset((int, float))
 _LARGEST_WEIGHT = 1e100
 _LARGEST_IN_LAYER = 1e30
 _LONGEST_MODEL_NAME = 200
+_BEFORE_CHECKPOINT = "#"
+# Laya rounds to four decimals.
+_ROUNDING = 1e-3
 
 
 class Answer(NamedTuple):
@@ -68,6 +71,7 @@ def has_non_numbers(body: Any) -> bool:
 
 def write_answer(body: Json, question: Question, probabilities: list[float], top: int) -> None:
     """Put probabilities into an answer, and recompute the derived fields that it has."""
+    is_top_probability = question.type == "noul" and "confidence" in body and _is_layas_noul(body)
     if question.type == "noul":
         body["noul"] = probabilities[1]
     else:
@@ -81,9 +85,9 @@ def write_answer(body: Json, question: Question, probabilities: list[float], top
         count = len(probabilities)
         confidence = max(0.0, (count * probabilities[top] - 1) / (count - 1)) if count > 1 else 1.0
     if "confidence" in body:
-        body["confidence"] = confidence
+        body["confidence"] = probabilities[top] if is_top_probability else confidence
     if "answer_confidence" in body:
-        body["answer_confidence"] = probabilities[top]
+        _write_layas_fields(body, probabilities[top], confidence)
     if ABSTENTION in body and ABSTENTION in question.index:
         body[ABSTENTION] = probabilities[question.index[ABSTENTION]]
 
@@ -98,8 +102,18 @@ def as_body(question: Question, probabilities: list[float], top: int) -> Json:
 
 
 def model_of(response: Json) -> str:
+    """With its checkpoint, where several share one name, as Laya's do."""
     model = response.get("model")
-    return plain(model[:_LONGEST_MODEL_NAME]) if isinstance(model, str) else ""
+    if not isinstance(model, str):
+        return ""
+    routing = response.get("routing")
+    if isinstance(routing, dict) and isinstance(routing.get("model"), str):
+        model = f"{model}{_BEFORE_CHECKPOINT}{routing['model']}"
+    return plain(model[:_LONGEST_MODEL_NAME])
+
+
+def without_checkpoint(model: str) -> str:
+    return model.partition(_BEFORE_CHECKPOINT)[0]
 
 
 def read_activations(value: Any) -> dict[str, list[float]]:
@@ -113,6 +127,28 @@ def read_activations(value: Any) -> dict[str, list[float]]:
         if min(numbers) > -_LARGEST_IN_LAYER and max(numbers) < _LARGEST_IN_LAYER:
             layers[plain(name)] = numbers
     return layers
+
+
+def _is_layas_noul(body: Json) -> bool:
+    """Whether its `confidence` is the probability of its likelier side."""
+    if "answer_confidence" in body:
+        return True
+    confidence = body["confidence"]
+    return type(confidence) in _NUMBERS and abs(confidence - max(body["noul"], 1 - body["noul"])) < _ROUNDING
+
+
+def _write_layas_fields(body: Json, top_probability: float, jev_confidence: float) -> None:
+    """Its gate abstains where the top probability is under the caller's threshold."""
+    body["answer_confidence"] = top_probability
+    if "x_jev_confidence" in body:
+        body["x_jev_confidence"] = jev_confidence
+    threshold = body.get("abstention_threshold")
+    if isinstance(threshold, int | float):
+        abstains = top_probability < threshold
+        body["abstention"] = "abstained" if abstains else "passed"
+        body.pop("low_confidence", None)
+        if abstains:
+            body["low_confidence"] = True
 
 
 def _score(probabilities: list[float]) -> tuple[float, float]:

@@ -1,14 +1,12 @@
 """Tell when two requests are about the same thing, without keeping it."""
 
-import re
 from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
-from calibrant.wire.jsontext import dumps
+from calibrant.wire.images import without_image_names
+from calibrant.wire.jsontext import Json, dumps
 
-# The official SDK stands an image in the state under a name that is new on every call.
-_IMAGE_NAME = re.compile(rb"<image:[0-9a-f]{32}>")
 _DIGEST_BYTES = 10
 
 
@@ -18,8 +16,13 @@ def fingerprint(state: Any, images: Sequence[bytes] = (), key: bytes = b"") -> s
         return None
     content = dumps(state, sort=True)
     if images:
-        content = _IMAGE_NAME.sub(b"<image>", content)
+        content = without_image_names(content)
     digest = blake2b(content, digest_size=_DIGEST_BYTES, key=key)
     for image in images:
         digest.update(blake2b(image).digest())
     return digest.hexdigest()
+
+
+def images_in(fields: Json) -> list[bytes]:
+    """Those that a request or a row holds in a field of their own."""
+    return [dumps(fields["images"])] if fields.get("images") else []

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import filterfalse, islice
 from typing import Any
 
+from calibrant.wire.markup import DATA_URL, MARKUP, body_start, unquoted
 from calibrant.wire.strings import texts
 
 # The characters that are read. A ticket says what it is about early, and more would cost every decision time.
@@ -18,18 +19,9 @@ LONGEST = 1000
 _MOST_TEXTS = 40
 _MOST_MARKUP = 10_000
 _MOST_WORDS = LONGEST // 3
-_BODY_WITHIN = 200_000
 # The roles in a chat that speak for the application, the same in every ticket.
 _STANDING_ROLES = ("system", "developer")
 
-_MARKUP = re.compile(
-    r"""<(?: (style|script|head)\b (?: [^<]++ | <(?!/\1) )*+
-           | !-- (?: [^-]++ | -(?!->) )*+
-           | [a-z/!?] [^<>]*+ > )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_DATA_URL = re.compile(r"data:\w+/[\w.+-]+[;,]")
-_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 # Long numbers are ids, dates and accounts. They differ every time, and are nobody's business.
 _LONG_NUMBER = re.compile(r"\d{4,}")
 # Chinese and Japanese have no spaces, so each character is a word. Elsewhere a word is whatever lies between spaces
@@ -41,8 +33,8 @@ _WORD = re.compile(rf"[^{_SEPARATORS}{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
 
 def words_of(state: Any) -> str:
     """With one space between them. The texts of a structured state share the room, the short ones whole."""
-    written = islice(filterfalse(_DATA_URL.match, texts(state, _latest_turn_first)), _MOST_TEXTS)
-    bodies = _cut_to_share([text[_body_start(text) :] for text in written], _MOST_MARKUP)
+    written = islice(filterfalse(DATA_URL.match, texts(state, _latest_turn_first)), _MOST_TEXTS)
+    bodies = _cut_to_share([text[body_start(text) :] for text in written], _MOST_MARKUP)
     text = " ".join(_cut_to_share(list(map(_plain, bodies)), LONGEST - len(bodies)))
     spelt_alike = unicodedata.normalize("NFKC", html.unescape(text))[:LONGEST].casefold()
     return " ".join(_WORD.findall(_LONG_NUMBER.sub("0", spelt_alike)))[:LONGEST].rstrip()
@@ -63,12 +55,6 @@ def _said(turn: Any) -> Any:
     return None if turn["role"] in _STANDING_ROLES else turn["content"]
 
 
-def _body_start(text: str) -> int:
-    """A mail's styles alone can be longer than all that is read."""
-    is_page = text[:LONGEST].lstrip().startswith("<")
-    return max(text.find("<body", 0, _BODY_WITHIN), 0) if is_page else 0
-
-
 def _cut_to_share(parts: list[str], room: int) -> list[str]:
     """Cut the longest to one length, so that all fit the room together."""
     lengths = sorted(map(len, parts))
@@ -83,7 +69,5 @@ def _cut_to_share(parts: list[str], room: int) -> list[str]:
 def _plain(text: str) -> str:
     """Without markup, and without quoted lines unless it has no others."""
     if "<" in text:
-        text = _MARKUP.sub(" ", text)
-    if ">" in text:
-        text = _QUOTED_LINE.sub("", text).strip() or text
-    return " ".join(text.split(maxsplit=_MOST_WORDS))
+        text = MARKUP.sub(" ", text)
+    return " ".join(unquoted(text).split(maxsplit=_MOST_WORDS))

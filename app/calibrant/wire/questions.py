@@ -1,18 +1,24 @@
 """What makes two questions the same, and which options a question has."""
 
+import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
+from calibrant.wire.images import without_image_names
 from calibrant.wire.jsontext import Json, dumps, loads
 
 TYPES = ("choice", "score", "noul")
 NOUL_OPTIONS = ("no", "yes")
 YES = NOUL_OPTIONS.index("yes")
 ABSTENTION = "unknown"
+# How a number labels a score: as the name of a level, or as its position from 0.
+Numbering: TypeAlias = Literal["names", "positions"]
+NUMBERINGS: tuple[Numbering, ...] = get_args(Numbering)
+_LEADING_NUMBER = re.compile(r"\s*\+?(-?\d+)(?![.,]?\d)")
 _CACHE_BYTES = 2 << 20
 _BYTES_BESIDE_WORDING = 200
 _MOST_OPTIONS_SHOWN = 100
@@ -28,7 +34,7 @@ class Question:
     """A question apart from its name; two are equal when their keys are. Probabilities follow the order of `options`.
 
     The first `ordered` options are the steps of a scale. `wording` is the JSON of [the question as asked, `abstain`,
-    `reasoning`].
+    `reasoning`]. `numbering` is how its labels are to be read, where that has been settled.
     """
 
     key: str
@@ -36,6 +42,7 @@ class Question:
     options: tuple[str, ...] = field(compare=False)
     ordered: int = field(compare=False)
     wording: str = field(compare=False, repr=False)
+    numbering: Numbering | None = field(default=None, compare=False)
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -70,6 +77,13 @@ class Question:
 
     def option_for(self, label: Any) -> int:
         """The option that a label names, whatever its case or spacing. Raises ValueError."""
+        if self.numbering:
+            step = self.steps_by(self.numbering).get(folded(str(label)))
+            if step is not None:
+                return step
+            if any(folded(str(label)) in self.steps_by(other) for other in NUMBERINGS):
+                known = ", ".join(self.steps_by(self.numbering))
+                raise ValueError(f"{label!r} is none of the levels' {self.numbering}; use one of {known}")
         if type(label) is str and label in self.index:
             return self.index[label]
         if isinstance(label, float) and label.is_integer():
@@ -89,6 +103,38 @@ class Question:
         if len(self.options) > _MOST_OPTIONS_SHOWN:
             shown += ", …"
         raise ValueError(f"{repr(label)[:80]} is not an option; use one of {shown}")
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether its levels are named by numbers that are not their positions, as on a scale from 1 to 5."""
+        return self.ordered > 0 and any(word != str(step) for word, step in self._numbers_in_names.items())
+
+    @property
+    def own_numbering(self) -> Numbering:
+        """The one that its options are written in."""
+        is_named = any(option != str(step) for step, option in enumerate(self.options[: self.ordered]))
+        return "names" if is_named else "positions"
+
+    def steps_by(self, numbering: Numbering) -> dict[str, int]:
+        return self._numbers_in_names if numbering == "names" else {str(step): step for step in range(self.ordered)}
+
+    def read_by(self, numbering: Numbering | None) -> "Question":
+        """The same question, with its labels read in this way."""
+        return self._by_numbering[numbering] if numbering and self.is_numbered else self
+
+    @cached_property
+    def _by_numbering(self) -> dict[Numbering, "Question"]:
+        return {numbering: replace(self, numbering=numbering) for numbering in NUMBERINGS}
+
+    @cached_property
+    def _numbers_in_names(self) -> dict[str, int]:
+        """By the number that each begins with, the steps: if all have one, or a name is a number and nothing else."""
+        criteria = self.asked.get("criteria")
+        names = criteria if isinstance(criteria, dict | list) else []
+        matches = [_LEADING_NUMBER.match(str(name).replace("−", "-")) for name in names]
+        found = {match[1]: step for step, match in enumerate(matches) if match}
+        has_bare_number = any(match and match[0].strip() == match.string.strip() for match in matches)
+        return found if has_bare_number or len(found) == len(matches) else {}
 
     @cached_property
     def descriptions(self) -> list[Any]:
@@ -126,7 +172,7 @@ class Question:
         names = list(criteria) if isinstance(criteria, dict) else []
         texts = [self.descriptions[step], *names[step : step + 1]]
         words = {folded(str(text)) for text in texts if text}
-        # A step that is described as "5" is not step 5, so numbers always count from 0.
+        # A step that is described as "5" is not step 5, so numbers count from 0 unless `numbering` says otherwise.
         return {str(step)} | {word for word in words if not word.isdigit()}
 
 
@@ -154,7 +200,7 @@ def read_question(asked: Any, request: Json) -> Question | None:
         return None
     abstain = request.get("abstain") or None
     reasoning = request.get("reasoning") or None
-    return _cache[dumps((asked, abstain, reasoning))]
+    return _cache[without_image_names(dumps((asked, abstain, reasoning)))]
 
 
 def _build(wording: bytes) -> Question:

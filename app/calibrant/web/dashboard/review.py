@@ -78,7 +78,7 @@ def label(service: Service, form: SmallForm, decision: str, place: int, before: 
     if not found or option is None:
         raise Invalid.at((), "That answer or option is not in the log. Go back to the review queue.")
     fields = {"decision_id": decision, "question": plain(found.served.name), "label": option, "source": SOURCE}
-    labels.review(service.database, Record(1, fields))
+    labels.review(service.database, Record(1, fields), found.question.own_numbering)
     return go_to(f"/ui/review?{urlencode({'done': decision, 'place': place, 'before': before})}")
 
 

@@ -1,0 +1,108 @@
+"""The sentences of a state that show its author's language. The work is bounded for any state."""
+
+import html
+import re
+from itertools import filterfalse
+from typing import Any
+
+from calibrant.wire.markup import DATA_URL, MARKUP, body_start, unquoted
+from calibrant.wire.strings import texts
+
+# More would cost every decision time.
+_MOST_SENTENCES = 6
+_LONGEST_SENTENCE = 128
+_MOST_TEXTS = 4
+_MOST_MARKUP = 30_000
+_MOST_OF_EACH_TEXT = 2000
+# Beside longer ones, these are greetings, names and ids.
+_SHORTEST_SENTENCE = 12
+
+_SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender")
+_NOT_THE_USER = ("system", "developer", "assistant", "model", "ai", "bot", "agent", "tool", "function")
+
+_BLOCK = re.compile(r"<(?=/?(?:p|div|br|hr|td|li|h\d)\b)", re.IGNORECASE)
+_ADDRESS = re.compile(r"https?://[!-~]+|\b[a-z0-9._+-]{1,64}@[a-z0-9.-]+", re.IGNORECASE)
+_MAIL_HEADER = re.compile(
+    r"^(?:(?:from|to|cc|date|sent|received|reply-to|return-path|message-id|mime-version|content-[\w-]+|x-[\w-]+): .*"
+    r"(?:\n[ \t].*)*|subject:)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_EARLIER_MAIL = re.compile(r"\n(?:-- ?\r?\n|-{3,} ?Original Message|On [^\n]{9,200}\s+wrote:)")
+# A line that goes on in lower case was only wrapped.
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？।]|\n\s*+(?![a-z])")
+# What mail gateways and legal footers say, whoever wrote the mail.
+_STOCK_PHRASES = (
+    "from outside",
+    "outside of the organi",
+    "outside of your organi",
+    "external email",
+    "external sender",
+    "external source",
+    "not click",
+    "open attachments",
+    "opening attachments",
+    "often get email from",
+    "learn why this is important",
+    "intended recipient",
+    "intended solely",
+    "intended only for",
+    "confidential",
+    "notify the sender",
+    "sent from my",
+)
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+def telling_sentences(state: Any) -> list[str]:
+    """A few from all over the state. In a structured one only the longest texts speak: the rest is mostly ids."""
+    found = _sentences(state) if isinstance(state, str) else _from_parts(state)
+    found = [sentence for sentence in found if len(sentence) >= _SHORTEST_SENTENCE] or found
+    if len(found) > _MOST_SENTENCES:
+        last = len(found) - 1
+        found = [found[last * step // (_MOST_SENTENCES - 1)] for step in range(_MOST_SENTENCES)]
+    return found
+
+
+def _from_parts(state: Any) -> list[str]:
+    written = list(texts(state, of_dict=_said_by_user)) or list(texts(state))
+    longest_first = sorted(filterfalse(DATA_URL.match, written), key=len, reverse=True)
+    return [sentence for text in longest_first[:_MOST_TEXTS] for sentence in _sentences(text)]
+
+
+def _said_by_user(part: dict[str, Any]) -> list[Any]:
+    """A chat's other turns are in the application's language, whoever it talks to."""
+    for key in _SPEAKER_KEYS:
+        speaker = part.get(key)
+        if isinstance(speaker, str) and speaker.lower() in _NOT_THE_USER:
+            return []
+    return [value for key, value in part.items() if key not in ("role", "system", "system_prompt")]
+
+
+def _sentences(text: str) -> list[str]:
+    text = _prose(text)
+    sentences = _SENTENCE_END.split(text)
+    if _is_stock(text):
+        sentences = [sentence for sentence in sentences if _LETTER.search(sentence)]
+        sentences = list(filterfalse(_is_stock, sentences)) or sentences
+    letters = filter(None, map(_LETTER.search, sentences))
+    return [first.string[first.start() : first.start() + _LONGEST_SENTENCE].rstrip() for first in letters]
+
+
+def _prose(text: str) -> str:
+    """Each step is skipped where a quick look shows that it has nothing to do."""
+    start = body_start(text)
+    text = text[start : start + _MOST_MARKUP]
+    if "<" in text:
+        without_tags = MARKUP.sub(" ", _BLOCK.sub("\n\n<", text))
+        text = re.sub(r"[ \t]{2,}", " ", without_tags)
+    text = html.unescape(unquoted(text).lstrip()[:_MOST_OF_EACH_TEXT])
+    if "\n" in text:
+        newest = _EARLIER_MAIL.split(text, maxsplit=1)[0]
+        text = _MAIL_HEADER.sub("", newest)
+    if "@" in text or "://" in text:
+        text = _ADDRESS.sub("", text)
+    return text
+
+
+def _is_stock(text: str) -> bool:
+    return any(map(text.lower().__contains__, _STOCK_PHRASES))
