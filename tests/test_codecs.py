@@ -34,7 +34,7 @@ def spool_with(data_dir, content):
 def test_a_later_releases_fields_are_skipped_in_the_spool_and_in_answers(serve, tmp_path):
     lines = []
     for decision, questions in spooled_lines():
-        decision[9] = json.dumps([[*answer, None, *LATER] for answer in json.loads(decision[9])])
+        decision[9] = json.dumps([[*answer, None, None, None, *LATER] for answer in json.loads(decision[9])])
         lines.append([[*decision, None, None, None, *LATER], [question + LATER for question in questions], *LATER])
     spool_with(tmp_path / "later", "".join(json.dumps(line) + "\n" for line in lines).encode())
     shutil.copytree(RELEASED / "spool", tmp_path / "released/spool")

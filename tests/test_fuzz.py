@@ -25,7 +25,8 @@ from calibrant.store import codecs
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.store.schema import open_database
 from calibrant.store.writer import Writer
-from calibrant.wire.jsontext import dumps, loads, nests_deeper
+from calibrant.wire.jsontext import dumps, loads
+from calibrant.wire.sizes import nests_deeper
 from tests.support.deciding import answered
 from tests.support.service import TOKEN
 from tests.support.shared import ROOT

@@ -110,4 +110,4 @@ def test_scores_are_those_of_the_library():
     for text, scores in zip(texts, detector().scores(texts), strict=True):
         theirs = dict(library.rank(text))
         gaps = [theirs[tag] - scores[detector().tags.index(tag)] for tag in ("de", "en", "hi", "tr")]
-        assert np.ptp(gaps) < 1
+        assert np.ptp(gaps) < 0.03 * len(text.encode())

@@ -3,15 +3,18 @@
 import gc
 import os
 import pickle
+import resource
 import signal
 import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from threading import BoundedSemaphore
 from typing import TypeVar, cast
 
-from calibrant.errors import CalibrantError, Crashed, Unavailable
+from calibrant.errors import CalibrantError, Crashed, TooLarge, Unavailable
 from calibrant.telemetry import log
 
 Result = TypeVar("Result")
@@ -19,6 +22,9 @@ Result = TypeVar("Result")
 _NICENESS = 10
 _FREE_MEMORY = "check free memory and try again"
 _at_once = BoundedSemaphore(3)
+_one_upload = BoundedSemaphore(1)
+_MEMORY_FOR_EACH_BYTE = 9
+_LEAST_MEMORY = 576 << 20
 
 
 def run(work: Callable[[], Result], *, apart: bool) -> Result:
@@ -41,6 +47,27 @@ def run(work: Callable[[], Result], *, apart: bool) -> Result:
     if isinstance(result, CalibrantError):
         raise result
     return cast(Result, result)
+
+
+def run_on_upload(work: Callable[[], Result], *, apart: bool, max_upload_bytes: int) -> Result:
+    """As `run`, one at a time and within a bound on memory, since a file can ask for many times its size."""
+    if not apart:
+        return work()
+    with _one_upload:
+        return run(partial(_bounded, work, max(_MEMORY_FOR_EACH_BYTE * max_upload_bytes, _LEAST_MEMORY)), apart=True)
+
+
+def _bounded(work: Callable[[], Result], allowance: int) -> Result:
+    _, hard_limit = limits = resource.getrlimit(resource.RLIMIT_DATA)
+    with suppress(ValueError, OSError):  # A tighter limit is already set.
+        resource.setrlimit(resource.RLIMIT_DATA, (allowance, hard_limit))
+    with suppress(MemoryError):
+        return work()
+    resource.setrlimit(resource.RLIMIT_DATA, limits)
+    raise TooLarge(
+        f"reading the file takes more than the {allowance} bytes of memory that max_upload_bytes allows; "
+        "send it in parts, or raise that limit"
+    )
 
 
 def collect_garbage_rarely() -> None:

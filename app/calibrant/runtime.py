@@ -116,7 +116,7 @@ class Runtime(Collector):
             # A replica's volume may not outlive it.
             with suppress(Unavailable, TimeoutError, OSError):
                 await asyncio.wait_for(self._recover(), _LAST_REPLAY_SECONDS)
-            self.forwarder.close()
+            await self.forwarder.close()
 
     def _follow_activation(self) -> None:
         if not self._migrated:
@@ -125,6 +125,7 @@ class Runtime(Collector):
             if file := self.settings.calibration:
                 calibrations.add_if_new(self.database, calibrations.check(file.read_bytes()))
         self.active.refresh()
+        self.database.check_writable()
         self._database_seen_at = time.monotonic()
 
     async def _recover(self) -> None:

@@ -24,7 +24,7 @@ def _base_url(url: str) -> str:
         raise ValueError("must be written in printable ASCII")
     if parts.username is not None:
         raise ValueError("must hold no credentials; put the key in CALIBRANT_UPSTREAM_API_KEY")
-    return parts.geturl().rstrip("/").removesuffix("/v1/systemone")
+    return parts.geturl().rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
 
 
 def _sendable(key: SecretStr) -> SecretStr:
@@ -42,6 +42,7 @@ class Limits(_Environment):
     max_reply_bytes: PositiveInt = 16 * MIB
     max_upload_bytes: PositiveInt = 64 * MIB
     max_nesting: int = Field(default=128, ge=1, le=200)
+    max_values: PositiveInt = MIB
     max_questions: PositiveInt = 1000
     max_options: PositiveInt = 1000
     max_requests_in_flight: PositiveInt = 2048

@@ -59,7 +59,7 @@ class Metrics:
         self.answers = self._counter("answers", "Answers in those decisions")
         self.automated = self._labelled("automated_answers", "Answers that were served with `automate` true", "group")
         self.upstream_errors = self._labelled(
-            "upstream_errors", "Upstream calls that failed through no fault of the caller", "kind"
+            "upstream_errors", "Upstream calls that failed through no fault of the request", "kind"
         )
         self.logged = self._labelled("log_decisions", "Decisions by where they were written", "outcome")
         self.overhead = self._histogram(
@@ -73,7 +73,7 @@ class Metrics:
             self.requests("systemone", status)
         for outcome in ("committed", "spooled", "replayed", "refused", "lost"):
             self.logged(outcome)
-        for kind in ("unreachable", "timeout", "unreadable", "rate_limited", "server_error"):
+        for kind in ("unreachable", "timeout", "unreadable", "rate_limited", "key_refused", "server_error"):
             self.upstream_errors(kind)
 
     def scrape(self, shared: Collector) -> bytes:

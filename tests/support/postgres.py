@@ -22,20 +22,36 @@ def tool(name):
 
 
 class Postgres:
+    def __init__(self, following=None):
+        self._primary = following
+
     def __enter__(self):
         initdb = tool("initdb")
-        self._folder, self.port = Path(tempfile.mkdtemp(prefix="calibrant-postgres-")), free_port()
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="calibrant-postgres-")), free_port()
         # It will not run as root.
-        self._as = {"cwd": self._folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
-        if "user" in self._as:
-            shutil.chown(self._folder, "nobody")
+        self.as_owner = {"cwd": self.folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
+        if "user" in self.as_owner:
+            shutil.chown(self.folder, "nobody")
         options = ["-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([initdb, *options], check=True, capture_output=True, **self._as)
+        command = [initdb, *options]
+        if self._primary:
+            command = [
+                tool("pg_basebackup"),
+                "-D",
+                "data",
+                "-R",
+                "-N",
+                "-c",
+                "fast",
+                "-d",
+                self._primary.url("postgres"),
+            ]
+        subprocess.run(command, check=True, capture_output=True, **self.as_owner)
         return self.start()
 
     def __exit__(self, *_):
         self.crash()
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self.folder)
 
     def start(self):
         options = [
@@ -50,7 +66,7 @@ class Postgres:
             "-c",
             "dynamic_shared_memory_type=mmap",
         ]
-        self._process = psutil.Popen([tool("postgres"), *options], stderr=subprocess.DEVNULL, **self._as)
+        self._process = psutil.Popen([tool("postgres"), *options], stderr=subprocess.DEVNULL, **self.as_owner)
 
         self.pid = self._process.pid
 
@@ -74,6 +90,15 @@ class Postgres:
         with psycopg.connect(url, autocommit=True) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    def demote(self, to_follow):
+        """A fast shutdown sends the standby all that was committed."""
+        self._process.send_signal(signal.SIGINT)
+        self._process.wait()
+        (self.folder / "data/standby.signal").touch()
+        with (self.folder / "data/postgresql.auto.conf").open("a") as settings:
+            settings.write(f"primary_conninfo = '{to_follow.url('postgres')}'\n")
+        self.start()
 
     def freeze(self):
         self._signal(signal.SIGSTOP)

@@ -161,7 +161,8 @@ def report(
         content = load(calibration).content if calibration else None
         where = Where(since, until, model=model, language=language, calibration=served_by)
         selection = Selection(question=question, source=source)
-        figures = report_on_log(open_log(data_dir, database_url), where, selection, options, content)
+        database = open_log(data_dir, database_url, for_reading=True)
+        figures = report_on_log(database, where, selection, options, content)
         found = reporting.titled(figures, "The log", calibration)
     if html:
         found.save(html)

@@ -80,7 +80,7 @@ def export(
     from calibrant.store.decisions import Where
     from calibrant.wire.jsontext import dumps
 
-    database = open_log(data_dir, database_url)
+    database = open_log(data_dir, database_url, for_reading=True)
     where = Where(since, until, model=model, language=language)
     for row in rows(database, where, question=question, source=source, labelled_only=labelled):
         sys.stdout.buffer.write(dumps(row) + b"\n")
@@ -97,21 +97,24 @@ def prune(
 ) -> None:
     """Delete old decisions, or erase those of a ticket."""
     from calibrant.settings import Storage, load
-    from calibrant.store import retention
+    from calibrant.store import erasure, reserve, retention
     from calibrant.store.spool import Spool
     from calibrant.wire.jsontext import plain
 
     if (older_than is None) == (not reference):
         raise BadParameter("give either --older-than 90d or --reference ID")
-    database = open_log(data_dir, database_url)
-    verb = "would delete" if dry_run else "deleted"
-    if older_than is not None:
-        removed = retention.prune(database, older_than, labelled=include_labelled, audit=include_audit, dry_run=dry_run)
-        print(f"{verb} {removed.decisions:,} decisions; kept {removed.kept:,} that are labelled or await review")
-    spool = Spool(load(Storage, data_dir=data_dir))
-    for each in reference or ():
-        count = retention.erase(database, spool, plain(each.strip()), dry_run=dry_run)
-        print(f"{verb} {count:,} decisions with the reference {visible(each)}")
+    storage = load(Storage, data_dir=data_dir, database_url=database_url)
+    with reserve.drawn_on(storage):
+        database = open_log(data_dir, database_url)
+        verb = "would delete" if dry_run else "deleted"
+        if older_than is not None:
+            removed = retention.prune(
+                database, older_than, labelled=include_labelled, audit=include_audit, dry_run=dry_run
+            )
+            print(f"{verb} {removed.decisions:,} decisions; kept {removed.kept:,} that are labelled or await review")
+        for each in reference or ():
+            count = erasure.erase(database, Spool(storage), plain(each.strip()), dry_run=dry_run)
+            print(f"{verb} {count:,} decisions with the reference {visible(each)}")
 
 
 def migrate(data_dir: DataDir = None, database_url: DatabaseUrl = None) -> None:

@@ -48,11 +48,15 @@ ModelName = Annotated[str | None, typer.Option(help="Only this model.")]
 Source = Annotated[str | None, typer.Option(help="Only this source's labels.")]
 
 
-def open_log(data_dir: Path | None, database_url: str | None, *, create: bool = False) -> "Database":
+def open_log(
+    data_dir: Path | None, database_url: str | None, *, create: bool = False, for_reading: bool = False
+) -> "Database":
     from calibrant.settings import Storage, load
     from calibrant.store.schema import open_database
 
-    return open_database(load(Storage, data_dir=data_dir, database_url=database_url), create=create)
+    return open_database(
+        load(Storage, data_dir=data_dir, database_url=database_url), create=create, for_reading=for_reading
+    )
 
 
 def visible(text: str) -> str:

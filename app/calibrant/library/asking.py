@@ -20,8 +20,8 @@ from calibrant.library.kept import Kept
 from calibrant.library.requests import Request, Requests
 from calibrant.rows.row import Row
 from calibrant.settings import UpstreamSettings, load
-from calibrant.upstream.client import DECISIONS_PATH, Upstream, read_reply
-from calibrant.upstream.connection import Reply
+from calibrant.upstream.client import DECISIONS_PATH, Upstream
+from calibrant.upstream.reply import Reply, read_reply
 from calibrant.wire.jsontext import Json
 
 _REFUSED_AS_INVALID = (400, 422)
@@ -85,6 +85,7 @@ class _Queue:
 class _Asker:
     def __init__(self, settings: UpstreamSettings, kept: Kept, progress: Progress) -> None:
         self._upstream = Upstream(settings)
+        self._max_values = settings.max_values
         self._kept = kept
         self._progress = progress
         self._paused_until = 0.0
@@ -116,8 +117,10 @@ class _Asker:
                     missing.remove(request.key)
                     await self._ask_and_keep(row, request)
 
-        with closing(self._upstream):
+        try:
             await asyncio.gather(*(work() for _ in range(concurrency)))
+        finally:
+            await self._upstream.close()
 
     async def _ask_and_keep(self, row: Row, request: Request) -> None:
         try:
@@ -130,12 +133,12 @@ class _Asker:
     async def _answer(self, request: Request) -> Json:
         """Live traffic to an upstream that refuses `lang` cannot have it either."""
         if request.without_lang is None:
-            return _response(await self._ask(request.body))
+            return self._response(await self._ask(request.body))
         if self._takes_lang:
             reply = await self._ask(request.body)
             if reply.status not in _REFUSED_AS_INVALID:
-                return _response(reply)
-        response = _response(await self._ask(request.without_lang))
+                return self._response(reply)
+        response = self._response(await self._ask(request.without_lang))
         self._takes_lang = False
         return response
 
@@ -150,6 +153,16 @@ class _Asker:
             if attempt >= _tries(reply.status):
                 return reply
             self._paused_until = max(self._paused_until, time.monotonic() + _pause(reply, attempt))
+
+    def _response(self, reply: Reply) -> Json:
+        if reply.status != 200:
+            remedy = "; put its key in CALIBRANT_UPSTREAM_API_KEY" if reply.status in (401, 403) else ""
+            said = reply.body[:300].decode(errors="replace")
+            raise BadUpstream(f"the upstream answered {reply.status} {said}{remedy}")
+        response = read_reply(reply.body, self._max_values)
+        if "x_calibrant" in response:
+            raise BadUpstream("that URL is a Calibrant, whose answers are already calibrated; give the model's own URL")
+        return response
 
 
 def _tries(status: int) -> int:
@@ -167,13 +180,3 @@ def _pause(reply: Reply, attempt: int) -> float:
             pause = max(pause / 10, float(headers[name]) * unit)
             break
     return min(pause, _LONGEST_PAUSE)
-
-
-def _response(reply: Reply) -> Json:
-    if reply.status != 200:
-        remedy = "; put its key in CALIBRANT_UPSTREAM_API_KEY" if reply.status in (401, 403) else ""
-        raise BadUpstream(f"the upstream answered {reply.status} {reply.body[:300].decode(errors='replace')}{remedy}")
-    response = read_reply(reply.body)
-    if "x_calibrant" in response:
-        raise BadUpstream("that URL is a Calibrant, whose answers are already calibrated; give the model's own URL")
-    return response

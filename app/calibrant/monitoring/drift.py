@@ -19,9 +19,11 @@ from calibrant.store.records import id_at, just_after
 from calibrant.store.watches import POSITION, Watch
 from calibrant.telemetry import log
 from calibrant.wire.answers import Answer
+from calibrant.wire.jsontext import plain
 
 # Ids are made just before their commit, so one this old has no stragglers behind it.
 _SETTLED_SECONDS = 1.0
+_REREAD_SECONDS = 60
 # Past this many decisions in a step, only the newest are read.
 _MOST_IN_A_STEP = 1500
 # A group's window watches confidence, choice and language.
@@ -49,7 +51,11 @@ def step(
     if position and position.activation_id > activation.id:
         return
     read_through = position.state if position else None
-    last = decisions.id_from_end(database, Where(after=read_through, until=time.time() - _SETTLED_SECONDS), 0)
+    now = time.time()
+    if read_through and read_through > id_at(now + _SETTLED_SECONDS):
+        # The clock was ahead, and has been put right. A window counts an item once, however often it is read.
+        read_through = id_at(now - _REREAD_SECONDS)
+    last = decisions.id_from_end(database, Where(after=read_through, until=now - _SETTLED_SECONDS), 0)
     if not last:
         return
     new = Where(after=read_through, before=just_after(last))
@@ -84,8 +90,10 @@ def step(
 
 def _newest_served(database: Database, new: Where, activation: Activation) -> Iterable[Logged]:
     """Those of the new decisions that this activation served, up to the most in a step."""
-    bounds = new.after, decisions.id_from_end(database, new, _MOST_IN_A_STEP), id_at(activation.activated_at)
-    newest = Reader(database, with_labels=False).scan(replace(new, after=max(filter(None, bounds))))
+    bounds = [new.after, decisions.id_from_end(database, new, _MOST_IN_A_STEP)]
+    if activation.activated_at < time.time():
+        bounds.append(id_at(activation.activated_at))
+    newest = Reader(database, with_labels=False).scan(replace(new, after=max(filter(None, bounds), default=None)))
     return (logged for logged in newest if logged.decision.calibration_id == activation.calibration_id)
 
 
@@ -104,7 +112,7 @@ def _arrivals(recent: Iterable[Logged]) -> dict[str, _Arrived]:
             arrived = found[group]
             arrived.items.append(item)
             arrived.signals["confidence"].append(drawn.raw[drawn.top])
-            arrived.signals["choice"].append(drawn.question.options[drawn.top])
+            arrived.signals["choice"].append(plain(drawn.question.options[drawn.top]))
             arrived.signals["language"].append(decision.language)
         arrived = found[ALL_TRAFFIC]
         arrived.items.append(item)

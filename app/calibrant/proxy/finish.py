@@ -24,8 +24,7 @@ from calibrant.store import codecs
 from calibrant.store.log import DecisionLog
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.telemetry import Metrics
-from calibrant.upstream.client import read_reply
-from calibrant.upstream.connection import Reply, Unreadable
+from calibrant.upstream.reply import Reply, Unreadable, read_reply
 from calibrant.wire.jsontext import Json, dumps
 from calibrant.wire.request import languages_of, state_length
 from calibrant.wire.served import Note, Served
@@ -138,7 +137,7 @@ class Finisher:
 
     def _decide(self, batch: list[_Waiter], in_force: InForce) -> list[_Decided]:
         languages = languages_of([(waiter.request.fields, waiter.request.language_header) for waiter in batch])
-        responses = [read_reply(waiter.reply.body) for waiter in batch]
+        responses = [read_reply(waiter.reply.body, self._settings.max_values) for waiter in batch]
         cases = list(map(self._case, batch, responses, languages))
         decided = []
         for waiter, response, case, answers in zip(

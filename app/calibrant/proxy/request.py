@@ -6,12 +6,13 @@ from typing import Any
 
 from python_multipart.multipart import parse_options_header
 
-from calibrant.errors import Invalid, Place
+from calibrant.errors import Invalid, Place, TooLarge
 from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_asks
 from calibrant.settings import Limits
 from calibrant.wire.copies import fingerprint, images_in
-from calibrant.wire.jsontext import Json, dumps, loads, nests_deeper
+from calibrant.wire.jsontext import Json, dumps, loads
 from calibrant.wire.request import questions_of, read_reference
+from calibrant.wire.sizes import has_more_values, nests_deeper
 
 _REFERENCE = "reference"
 _LANGUAGE_HEADER = "calibrant-language"
@@ -69,6 +70,8 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret
 def _read_object(text: bytes, limits: Limits) -> Json:
     if nests_deeper(text, limits.max_nesting):
         raise Invalid.at(("body",), f"JSON is nested past the limit of {limits.max_nesting} (max_nesting); flatten it")
+    if has_more_values(text, limits.max_values):
+        raise TooLarge(f"the body is past the limit of {limits.max_values} JSON values (max_values); send fewer")
     try:
         fields = loads(text)
     except ValueError as error:

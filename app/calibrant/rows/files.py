@@ -19,7 +19,8 @@ from calibrant.rows.records import Records, record_rows
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
 from calibrant.wire.delimited import find_header, rows_below, table_encoding
-from calibrant.wire.jsontext import loads, nests_deeper
+from calibrant.wire.jsontext import loads
+from calibrant.wire.sizes import nests_deeper
 
 STANDARD_INPUT = Path("-")
 

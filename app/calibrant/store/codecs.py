@@ -5,17 +5,20 @@ know, so that replicas of two releases can share a database. Any other change ne
 answers, and a new SPOOL_VERSION for the spool.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from calibrant.store.records import Decision, Entry
+from calibrant.store.soundness import is_sound
 from calibrant.wire.answers import Answer
 from calibrant.wire.jsontext import dumps, loads
 from calibrant.wire.questions import Question
 from calibrant.wire.served import Grant, Prediction, Served, Turn
 
 SPOOL_VERSION = 1
+_BETWEEN_RECORDS = re.compile(rb'\0+|(?=\[\["[0-9a-f]{32}",)')
 
 
 # An answer in `decisions.answers` had these positions in schema 0001, and now has its turn, mark and belief after them.
@@ -155,12 +158,18 @@ def decode_entry(line: bytes) -> Entry | None:
             Question(key, question_type, tuple(options), ordered, wording)
             for key, question_type, options, ordered, wording, *_ in stored_questions
         ]
-        # Once in the database, answers that cannot be read would spoil every page that they stand on.
-        StoredAnswers(decision.answers).decode({})
-    except (ValueError, TypeError, AttributeError, KeyError):
+        entry = Entry(decision, questions)
+        stored = StoredAnswers(decision.answers)
+        by_key = {question.key: question for question in questions}
+        has_its_questions = by_key.keys() >= set(stored.question_keys())
+        return entry if has_its_questions and is_sound(entry, stored.decode(by_key)) else None
+    except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError):
         return None
-    keys = [decision.id, *(question.key for question in questions)]
-    return Entry(decision, questions) if all(isinstance(key, str) for key in keys) else None
+
+
+def records_in(damaged: bytes) -> list[bytes]:
+    """Each as a line. Damage to a line's end joins it to the next, and a lost block of the disk reads as zeros."""
+    return [part.rstrip(b"\n") + b"\n" for part in _BETWEEN_RECORDS.split(damaged) if part.strip()]
 
 
 def is_whole(line: bytes) -> bool:
@@ -173,5 +182,5 @@ def is_whole(line: bytes) -> bool:
 
 
 def mentions(line: bytes, reference: str) -> bool:
-    """Whether a line that cannot be read holds this reference as a value of its own."""
+    """Whether a line holds this reference as a value of its own."""
     return dumps(reference) in line

@@ -1,8 +1,10 @@
 """Read decisions from the log, a page at a time."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ from calibrant.wire.served import Served
 PAGE = 500
 _FIRST_PAGE = 16
 _PAGE_BYTES = 2 << 20
+_LARGEST_PAGE_BYTES = 4 << 20
 # A random part of the log is drawn by the last four of an id's 32 hexadecimal digits.
 _ENDING_STARTS_AT = 29
 _ENDINGS = 16**4
@@ -107,6 +110,7 @@ class Reader:
     def __init__(self, database: Database, *, states: bool = False, with_labels: bool = True) -> None:
         self._database = database
         self._with_labels = with_labels
+        self._with_states = states
         self._columns = [
             sa.null() if name == "state" and not states else decisions.c[name] for name in Decision._fields
         ]
@@ -127,9 +131,21 @@ class Reader:
             for row, answers in zip(rows, stored, strict=True)
         ]
 
+    def bounded_page(self, where: Where, limit: int, *, newest_first: bool = True) -> tuple[list[Logged], bool]:
+        """As many as fit in a few megabytes, but at least one; and whether any within the limit were left out."""
+        state_size = sa.case((decisions.c.state.is_(None), 0), else_=decisions.c.state_length)
+        sizes = sa.select(decisions.c.id, sa.func.length(decisions.c.answers) + state_size)
+        order = decisions.c.id.desc() if newest_first else decisions.c.id
+        with self._database.connect() as connection:
+            found = connection.execute(sizes.where(*where.clauses(self._database)).order_by(order).limit(limit)).all()
+        fitting = max(bisect_right(list(accumulate(size for _, size in found)), _LARGEST_PAGE_BYTES), 1)
+        ids = [decision for decision, _ in found[:fitting]]
+        page = self.page(Where(ids=ids), None, newest_first=newest_first) if ids else []
+        return page, fitting < len(found)
+
     def scan(self, where: Where, *, newest_first: bool = False) -> Iterator[Logged]:
         limit = _FIRST_PAGE
-        while page := self.page(where, limit, newest_first=newest_first):
+        while page := self._next_page(where, limit, newest_first):
             yield from page
             last = page[-1].decision.id
             limit = _next_limit(page)
@@ -146,10 +162,19 @@ class Reader:
             if not ids:
                 return
             unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
-            page = self.page(unbounded, None, newest_first=False)
+            if self._with_states:
+                page, is_cut = self.bounded_page(unbounded, len(ids), newest_first=False)
+            else:
+                page, is_cut = self.page(unbounded, None, newest_first=False), False
             yield from page
-            where = replace(where, after=ids[-1])
+            where = replace(where, after=page[-1].decision.id if page and is_cut else ids[-1])
             limit = _next_limit(page)
+
+    def _next_page(self, where: Where, limit: int, newest_first: bool) -> list[Logged]:
+        """The size of the last page says little about the next one's states."""
+        if self._with_states:
+            return self.bounded_page(where, limit, newest_first=newest_first)[0]
+        return self.page(where, limit, newest_first=newest_first)
 
     def _load_questions(self, connection: sa.Connection, keys: set[str]) -> None:
         if len(self._questions) > _MOST_QUESTIONS_KEPT:

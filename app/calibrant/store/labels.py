@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where, labels_of
 from calibrant.store.records import Label
-from calibrant.store.tables import labels
+from calibrant.store.tables import decisions, labels
 from calibrant.wire.jsontext import loads, plain
 from calibrant.wire.labelled import SAID, LabelledAnswer, Logging, Truth, Vote, majority
 
@@ -25,6 +25,10 @@ def store_labels(database: Database, given: list[Label], *, dry_run: bool) -> in
     for start in range(0, len(given), PAGE):
         part = given[start : start + PAGE]
         with database.connect() if dry_run else database.transaction("labels") as connection:
+            # A ticket may have been erased since its labels were matched.
+            wanted = database.among(decisions.c.id, {label.decision_id for label in part})
+            present = set(connection.scalars(sa.select(decisions.c.id).where(wanted)))
+            part = [label for label in part if label.decision_id in present]
             stored = labels_of(database, connection, [label.decision_id for label in part])
             current = {label.key: label for of_decision in stored.values() for label in of_decision}
             new = list(_news(part, current))
@@ -47,10 +51,10 @@ def _news(given: list[Label], current: dict[tuple[str, str, str], Label]) -> Ite
 
 
 def _supersede(database: Database, connection: sa.Connection, corrections: list[Label]) -> None:
-    decisions: dict[tuple[str, str], list[str]] = {}
+    by_kind: dict[tuple[str, str], list[str]] = {}
     for label in corrections:
-        decisions.setdefault((label.question, label.source), []).append(label.decision_id)
-    for (question, source), ids in decisions.items():
+        by_kind.setdefault((label.question, label.source), []).append(label.decision_id)
+    for (question, source), ids in by_kind.items():
         earlier = sa.update(labels).where(
             labels.c.question == question, labels.c.source == source, database.among(labels.c.decision_id, ids)
         )

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import TypeAlias
 
+from calibrant.store import erasure
 from calibrant.store.database import Database
 from calibrant.store.records import Entry
 from calibrant.store.spool import Spool
@@ -61,8 +62,9 @@ class DecisionLog:
             log.info("the database takes decisions again")
         retry_refused = time.monotonic() - self._refused_tried_at > _RETRY_REFUSED_SECONDS
         if self._spool.has_work(retry_refused=retry_refused):
-            unreadable = await asyncio.to_thread(self._spool.replay, self._replay, retry_refused=retry_refused)
-            self._metrics.logged("refused").inc(unreadable)
+            damage = await asyncio.to_thread(self._spool.replay, self._replay, retry_refused=retry_refused)
+            self._metrics.logged("refused").inc(damage.unreadable)
+            self._metrics.logged("lost").inc(damage.cut_short)
         if retry_refused:
             self._refused_tried_at = time.monotonic()
 
@@ -99,12 +101,13 @@ class DecisionLog:
             outcome.get_loop().call_soon_threadsafe(_settle, outcome, result)
 
     def _probe(self) -> None:
+        self._database.check_writable()
         with self._database.transaction("probe"):
             pass
 
     def _replay(self, entries: list[Entry]) -> list[Entry]:
         missing = self._replayer.missing(entries)
-        refused = self._replayer.store(missing)
+        refused = erasure.replay(self._database, self._replayer, missing)
         self._metrics.logged("replayed").inc(len(missing) - len(refused))
         self._metrics.logged("refused").inc(len(refused))
         return refused

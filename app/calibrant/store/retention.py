@@ -1,22 +1,26 @@
-"""Delete decisions by age or by reference, in batches small enough to run beside live traffic."""
+"""Delete decisions by age, in batches small enough to run beside live traffic."""
 
+import signal
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from calibrant.store import watches
-from calibrant.store.database import Database
+from calibrant.store.database import Database, DiskFull
 from calibrant.store.decisions import Reader, Where, reviewed_answers
 from calibrant.store.records import id_at
-from calibrant.store.spool import Spool
 from calibrant.store.tables import decisions, labels, questions
 from calibrant.store.tables import watches as watch_table
-from calibrant.store.writer import RENEW_SECONDS, Writer
+from calibrant.store.writer import RENEW_SECONDS
 
 _BATCH = 1000
 # Lets a waiting writer take its turn.
 _PAUSE_SECONDS = 0.002
+_IDLE_SECONDS = 5
+_TERMINAL_STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
 class Removed(NamedTuple):
@@ -33,14 +37,25 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
     cursor = ""
     removed = 0
     seen = 0
+    batch = _BATCH
     while True:
         old = sa.select(decisions.c.id).where(decisions.c.id > cursor, decisions.c.id < id_at(before))
         with database.connect() as connection:
-            ids = connection.scalars(old.order_by(decisions.c.id).limit(_BATCH)).all()
+            ids = connection.scalars(old.order_by(decisions.c.id).limit(batch)).all()
         if not ids:
             break
         in_batch = (decisions.c.id >= ids[0]) & (decisions.c.id <= ids[-1])
-        removed += _delete(database, in_batch & ~spared, dry_run)
+        try:
+            removed += _delete(database, in_batch & ~spared, dry_run)
+        except DiskFull:
+            if batch == 1:
+                raise
+            # What is deleted goes through the journal first.
+            database.empty_journal(_IDLE_SECONDS)
+            batch //= 2
+            continue
+        if batch < _BATCH:
+            database.empty_journal(0)
         cursor = ids[-1]
         seen += len(ids)
         time.sleep(_PAUSE_SECONDS)
@@ -49,30 +64,31 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
     return Removed(removed, seen - removed)
 
 
-def erase(database: Database, spool: Spool, reference: str, *, dry_run: bool) -> int:
-    """Delete every decision with a reference, and their labels. The spool is emptied first, lest it bring one back."""
-    if not dry_run:
-        writer = Writer(database)
-        spool.replay(lambda entries: writer.store(writer.missing(entries)), retry_refused=True, erasing=reference)
-    removed = _delete(database, decisions.c.reference == reference, dry_run)
-    if database.is_sqlite and not dry_run:
-        # The write-ahead log still holds the erased pages.
-        with database.turn(), database.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-    return removed
+@contextmanager
+def deleting(database: Database) -> Iterator[sa.Connection]:
+    """A transaction that labels and decisions may wait for. So Ctrl-Z takes effect only after it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _TERMINAL_STOPS)
+    try:
+        with database.transaction("labels", idle_seconds=_IDLE_SECONDS) as connection:
+            yield connection
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def delete_decisions(database: Database, connection: sa.Connection, ids: Sequence[str]) -> None:
+    for start in range(0, len(ids), _BATCH):
+        part = ids[start : start + _BATCH]
+        connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
+        if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
+            on_labels = watch_table.c.key.in_([watches.NEWEST_LABELS, watches.ALL_LABELS])
+            connection.execute(sa.delete(watch_table).where(on_labels))
 
 
 def _delete(database: Database, doomed: sa.ColumnElement[bool], dry_run: bool) -> int:
-    with database.connect() if dry_run else database.transaction("labels") as connection:
+    with database.connect() if dry_run else deleting(database) as connection:
         ids = connection.scalars(sa.select(decisions.c.id).where(doomed)).all()
-        if dry_run:
-            return len(ids)
-        for start in range(0, len(ids), _BATCH):
-            part = ids[start : start + _BATCH]
-            connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
-            if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
-                on_labels = watch_table.c.key.in_([watches.NEWEST_LABELS, watches.ALL_LABELS])
-                connection.execute(sa.delete(watch_table).where(on_labels))
+        if not dry_run:
+            delete_decisions(database, connection, ids)
     return len(ids)
 
 

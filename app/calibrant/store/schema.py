@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Known here so that an up-to-date database never waits for Alembic to load.
-REVISION = "0002"
+REVISION = "0003"
 
 
-def open_database(storage: Storage, *, create: bool) -> Database:
+def open_database(storage: Storage, *, create: bool, for_reading: bool = False) -> Database:
     """The database that the settings name, upgraded. Without `create`, a missing SQLite file is an error."""
-    database = Database(storage.url)
+    database = Database(storage.url, for_reading)
     if database.path and not database.path.exists():
         if not create:
             raise Invalid.at((), f"there is no log at {database.path}; give the service's --data-dir or --database-url")
@@ -30,7 +30,7 @@ def open_database(storage: Storage, *, create: bool) -> Database:
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date. Any number of processes may try at once: Alembic itself takes no lock."""
-    with database.turn(), database.connect() as connection:
+    with database.turn(), database.bare() as connection:
         if database.is_sqlite:  # Every time, since a restored copy has lost the setting.
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         if _revision(connection) == REVISION:

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from io import BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
@@ -26,6 +27,14 @@ _WAITING = f".v{codecs.SPOOL_VERSION}.jsonl"
 _REFUSED = f".v{codecs.SPOOL_VERSION}.refused"
 _SEGMENT_BYTES = 8 << 20
 _BATCH = 500
+
+
+@dataclass
+class Damage:
+    """Records that are kept aside as `unreadable`, and places where records were `cut_short` or wiped."""
+
+    unreadable: int = 0
+    cut_short: int = 0
 
 
 class Spool:
@@ -59,35 +68,45 @@ class Spool:
                 self._finish()
             return True
 
+    def mentions(self, reference: str) -> bool:
+        """Whether any segment, free or not, holds a decision of this ticket, or a damaged record that may be one."""
+        for path in self._segments(with_refused=True):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                for line in file:
+                    if codecs.mentions(line, reference):
+                        entry = codecs.decode_entry(line)
+                        if entry is None or entry.decision.reference == reference:
+                            return True
+        return False
+
     def has_work(self, *, retry_refused: bool) -> bool:
         return bool(self._segments(with_refused=retry_refused))
 
-    def replay(self, store: Store, *, retry_refused: bool, erasing: str | None = None) -> int:
+    def replay(self, store: Store, *, retry_refused: bool, erasing: str | None = None) -> Damage:
         """Hand every free segment to `store`. What it refuses, and what cannot be read, is set aside as it stands.
 
-        Decisions with the reference that is being erased are dropped. Returns how many lines could not be read.
+        Decisions with the reference that is being erased are dropped.
         """
         with self._lock:
             self._finish()
-        unreadable = 0
+        damage = Damage()
         for path in self._segments(with_refused=retry_refused):
             with suppress(FileNotFoundError, BlockingIOError), path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 was_replayed_meanwhile = not os.fstat(file.fileno()).st_nlink
                 if not was_replayed_meanwhile:
-                    unreadable += self._replay_segment(file, store, erasing)
+                    self._replay_segment(file, store, erasing, damage)
                     path.unlink()
-        return unreadable
+        return damage
 
-    def _replay_segment(self, file: BufferedReader, store: Store, erasing: str | None) -> int:
+    def _replay_segment(self, file: BufferedReader, store: Store, erasing: str | None, damage: Damage) -> None:
         unreadable = []
         refused = []
-        lines = _whole_lines(file)
+        lines = _decoded(file, damage)
         while batch := list(islice(lines, _BATCH)):
             entries = []
             line_by_id = {}
-            for line in batch:
-                entry = codecs.decode_entry(line)
+            for line, entry in batch:
                 if entry is None:
                     if erasing is None or not codecs.mentions(line, erasing):
                         unreadable.append(line)
@@ -101,7 +120,7 @@ class Spool:
                 _write(aside, b"".join(refused + unreadable))
         if unreadable:
             log.error("%d spooled decisions cannot be read, and are kept in %s", len(unreadable), self._folder)
-        return len(unreadable)
+        damage.unreadable += len(unreadable)
 
     def _segments(self, *, with_refused: bool) -> list[Path]:
         endings = (_WAITING, _REFUSED) if with_refused else (_WAITING,)
@@ -141,13 +160,20 @@ def _write(file: FileIO, lines: bytes) -> None:
         raise
 
 
-def _whole_lines(file: BufferedReader) -> Iterator[bytes]:
+def _decoded(file: BufferedReader, damage: Damage) -> Iterator[tuple[bytes, Entry | None]]:
+    """Each record's line, with its entry if it can be read."""
     for line in file:
-        if line.endswith(b"\n"):
-            if not line.isspace():
-                yield line
-        elif codecs.is_whole(line):
-            yield line + b"\n"
-        else:
-            # Only a write that was cut short leaves such a line, and no caller was given its id.
-            log.warning("skipped an unfinished line in %s", file.name)
+        is_ended = line.endswith(b"\n")
+        if is_ended and (entry := codecs.decode_entry(line)):
+            yield line, entry
+            continue
+        records = codecs.records_in(line)
+        if not is_ended and not (records and codecs.is_whole(records[-1])):
+            # A crash during a write leaves such an end, and so does a disk that lost what was written.
+            log.error("a decision at the end of %s was cut short", file.name)
+            damage.cut_short += 1
+            records = records[:-1]
+        elif b"\0" in line and all(map(codecs.decode_entry, records)):
+            log.error("decisions in %s were overwritten with zeros", file.name)
+            damage.cut_short += 1
+        yield from ((record, codecs.decode_entry(record)) for record in records)

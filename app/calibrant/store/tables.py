@@ -121,6 +121,14 @@ attempts = Table(
     Column("through", Double, nullable=False),
 )
 
+# The tickets that were erased, each by a hash of its reference.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("erased_at", Double, nullable=False),
+)
+
 leases = Table(
     "leases",
     metadata,

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.tables import decisions, leases, traffic, watches
+from calibrant.wire.jsontext import dumps, plain
 
 # The keys of the watches that belong to no group.
 POSITION = "position"
@@ -19,6 +20,8 @@ _LOCK = "monitor"
 _LEASE_SECONDS = 5
 # A window outlasts this many activations without traffic, so that a rollback finds it.
 _ACTIVATIONS_KEPT = 100
+# A window may keep only this much of an option.
+_NAMED_BY = 100
 _MINUTES_KEPT = 90 * 24 * 60
 
 
@@ -43,7 +46,8 @@ def hold_lease(database: Database, holder: str) -> bool:
     with database.transaction(_LOCK) as connection:
         now = database.now(connection)
         lease = {"holder": holder, "expires_at": now + _LEASE_SECONDS}
-        free = (leases.c.holder == holder) | (leases.c.expires_at < now)
+        is_from_a_wrong_clock = leases.c.expires_at > now + 2 * _LEASE_SECONDS
+        free = (leases.c.holder == holder) | (leases.c.expires_at < now) | is_from_a_wrong_clock
         insert = database.upsert(leases).values(name=_LOCK, **lease)
         take_if_free = insert.on_conflict_do_update(index_elements=["name"], set_=lease, where=free)
         taken = connection.execute(take_if_free.returning(leases.c.name)).all()
@@ -80,6 +84,19 @@ def advance(database: Database, start: Watch | None, changed: list[Watch], perio
         connection.execute(sa.delete(watches).where(watches.c.activation_id < oldest_kept))
         _save(database, connection, changed)
         _add_traffic(database, connection, periods)
+
+
+def forget(database: Database, connection: sa.Connection, options: Collection[str]) -> None:
+    """Drop the windows that name one of these options, and void any step of the monitor that is under way."""
+    if not options:
+        return
+    database.lock(connection, _LOCK)
+    for option in options:
+        spelt = dumps(plain(option)[:_NAMED_BY]).decode()
+        if len(option) > _NAMED_BY:
+            spelt = spelt.removesuffix('"')
+        connection.execute(sa.delete(watches).where(watches.c.state.contains(spelt, autoescape=True)))
+    connection.execute(sa.update(watches).where(watches.c.key == POSITION).values(state=watches.c.state + "0"))
 
 
 def count_by_minute(database: Database, where: Where) -> list[Period]:

@@ -10,8 +10,8 @@ from calibrant.store.records import Entry
 from calibrant.telemetry import log
 from calibrant.wire.jsontext import dumps
 
-# A question in use has its `last_seen` renewed this often, which tells `prune` to keep it.
-RENEW_SECONDS = 3600
+# A question in use is stored again this often, which tells `prune` to keep it. An erasure waits twice as long.
+RENEW_SECONDS = 1
 _MOST_KNOWN = 50_000
 
 
@@ -50,7 +50,7 @@ class Writer:
 
     def _insert(self, entries: list[Entry]) -> None:
         now = time.time()
-        if now - self._known_since > RENEW_SECONDS or len(self._known) > _MOST_KNOWN:
+        if abs(now - self._known_since) > RENEW_SECONDS or len(self._known) > _MOST_KNOWN:
             self._known = set()
             self._known_since = now
         known = self._known
@@ -73,6 +73,6 @@ class Writer:
             with self._database.transaction("questions") as connection:
                 connection.execute(renew, rows)
             known.update(new)
-        with self._database.turn(), self._database.connect(keep=self._keep_connection) as connection:
+        with self._database.turn(), self._database.bare(keep=self._keep_connection) as connection:
             self._database.append(connection, tables.decisions.name, [entry.decision for entry in entries])
         self._known = known

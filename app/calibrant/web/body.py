@@ -6,7 +6,12 @@ from starlette.types import Receive
 
 from calibrant.errors import CalibrantError, Invalid, Overloaded, TooLarge, UnsupportedEncoding
 from calibrant.settings import Limits
-from calibrant.wire.encodings import ENCODINGS, decompress
+from calibrant.wire.encodings import ENCODINGS, decompress_aside
+from calibrant.wire.sizes import parsed_size
+
+# What a request may take beside its bodies without being charged. The limit on requests in flight bounds the sum.
+_UNCHARGED_BYTES = 32 << 10
+_UNCHARGED_TEXT = 2048
 
 
 class HungUp(CalibrantError):
@@ -51,6 +56,17 @@ class Admission:
         self._worker.bytes += size
         self._bytes += size
 
+    def hold_parsed(self, text: bytes) -> None:
+        """Room for its values, and for one more copy on its way out."""
+        if len(text) > _UNCHARGED_TEXT:
+            self.hold_working_room(parsed_size(text) + len(text))
+
+    def hold_working_room(self, size: int) -> None:
+        """Capped, so that whatever is within the other limits is served when it comes alone."""
+        if size > _UNCHARGED_BYTES:
+            most_for_one = self._worker.limits.max_bytes_in_flight * 3 // 4
+            self.hold(max(min(size, most_for_one - self._bytes), 0))
+
     async def read(self, receive: Receive, headers: Mapping[str, str], setting: str) -> bytes:
         """The body, decompressed. `setting` names the limit on its size."""
         limit: int = getattr(self._worker.limits, setting)
@@ -68,9 +84,10 @@ class Admission:
             more_to_come = message.get("more_body", False)
             self.hold(len(part))
         body = b"".join(parts)
+        parts.clear()
         encoding = headers.get("content-encoding", "identity").lower()
         if encoding != "identity" and not more_to_come:
-            body = _decompress(body, encoding, limit)
+            body = await _decompress(body, encoding, limit)
             # A body past the limit is refused below as too large, not here as an overload.
             self.hold(len(body) if len(body) <= limit else 0)
         if max(declared, received, len(body)) > limit:
@@ -78,10 +95,10 @@ class Admission:
         return body
 
 
-def _decompress(body: bytes, encoding: str, limit: int) -> bytes:
+async def _decompress(body: bytes, encoding: str, limit: int) -> bytes:
     if encoding not in ENCODINGS:
         raise UnsupportedEncoding("the Content-Encoding is not supported; use zstd, gzip or none")
     try:
-        return decompress(body, encoding, limit)
+        return await decompress_aside(body, encoding, limit)
     except ValueError as error:
         raise Invalid.at(("body",), f"{error}; compress it again or send it plain") from None

@@ -53,12 +53,14 @@ class Jobs(BaseModel):
 @router.post("/calibrations", status_code=201, openapi_extra=CALIBRATION_BODY)
 def upload_calibration(service: Service, content: Upload, activate: bool = True, merge: _Merge = False) -> Uploaded:
     """Check and store a calibration.json, and activate it unless told not to."""
-    is_large = len(content) > _SMALL_FILE
+    run = partial(
+        offload.run_on_upload, apart=len(content) > _SMALL_FILE, max_upload_bytes=service.settings.max_upload_bytes
+    )
     if merge:
         work = partial(calibrations.add_merged, service.database, content, activate=activate)
-        new = offload.run(work, apart=is_large)
+        new = run(work)
     else:
-        checked = offload.run(partial(calibrations.check, content), apart=is_large)
+        checked = run(partial(calibrations.check, content))
         new = calibrations.add(service.database, checked, activate=activate)
     service.active.refresh()
     return Uploaded(id=new, active=activate)

@@ -18,6 +18,8 @@ from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, InFlight
 from calibrant.web.cache import Measurements
 
+# One out of its form, and one on its way to another process.
+_COPIES_OF_UPLOAD = 2
 _LONGEST_FORM = 64 * 1024
 # The most that an integer column holds in PostgreSQL.
 _LARGEST_ID = 2**31 - 1
@@ -61,7 +63,9 @@ async def labellers_only(request: Request, worker: Worker, _: _Bearer) -> None:
 
 async def _body(request: Request, worker: Worker) -> AsyncIterator[bytes]:
     with Admission(worker.in_flight) as admission:
-        yield await admission.read(request.receive, request.headers, "max_upload_bytes")
+        body = await admission.read(request.receive, request.headers, "max_upload_bytes")
+        admission.hold_working_room(_COPIES_OF_UPLOAD * len(body))
+        yield body
 
 
 Body = Annotated[bytes, Depends(_body)]

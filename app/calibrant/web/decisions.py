@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from threading import BoundedSemaphore
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -24,6 +25,8 @@ from calibrant.wire.served import Note, Served
 router = APIRouter(tags=["log"])
 
 _MOST_SEARCHED = 100_000
+# Parsed states are many times their size, and the interpreter works on one page at a time anyway.
+_building = BoundedSemaphore(2)
 
 
 class LabelView(BaseModel):
@@ -63,25 +66,28 @@ class DecisionView(BaseModel):
 
 class DecisionPage(BaseModel):
     decisions: list[DecisionView]
-    next_cursor: str | None = Field(description="Null at the end. A filtered page may be short, or empty, before that")
+    next_cursor: str | None = Field(description="Null at the end. A page may be short, or empty, before that")
 
 
 @router.get("/decisions", response_model=DecisionPage)
 def list_decisions(service: Service, query: Annotated[DecisionQuery, Query()]) -> Response:
     """The log, newest first."""
-    return _json(page(service.database, query))
+    with _building:
+        return _json(page(service.database, query))
 
 
 @router.get("/review-queue", response_model=DecisionPage)
 def review_queue(service: Service, query: Annotated[DecisionQuery, Query()]) -> Response:
     """Decisions of the audit sample that still have an unlabelled answer, newest first."""
-    return _json(page(service.database, query, awaiting_review=True))
+    with _building:
+        return _json(page(service.database, query, awaiting_review=True))
 
 
 @router.get("/decisions/{id}", response_model=DecisionView)
 def get_decision(service: Service, id: str) -> Response:
     """One decision, with its raw and served answers and its labels."""
-    return _json(one(service.database, id))
+    with _building:
+        return _json(one(service.database, id))
 
 
 def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = False) -> DecisionPage:
@@ -90,9 +96,9 @@ def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = Fa
     if (query.language or query.model or query.calibration) and not (query.reference or awaiting_review):
         # No index serves these filters, so one page looks only so far.
         floor = id_from_end(database, Where(where.since, where.until, before=query.cursor), _MOST_SEARCHED)
-    found = Reader(database, states=True).page(replace(where, after=floor), query.limit + 1)
+    found, is_cut = Reader(database, states=True).bounded_page(replace(where, after=floor), query.limit + 1)
     views = list(map(view, found[: query.limit]))
-    if len(found) > query.limit:
+    if views and (is_cut or len(found) > query.limit):
         return DecisionPage(decisions=views, next_cursor=views[-1].id)
     return DecisionPage(decisions=views, next_cursor=just_after(floor) if floor else None)
 

@@ -1,7 +1,7 @@
 """Our errors in the upstream's shapes."""
 
 from calibrant.errors import CalibrantError, Invalid, Unauthorized, Unavailable
-from calibrant.upstream.connection import Reply
+from calibrant.upstream.reply import Reply
 from calibrant.wire.jsontext import dumps, plain
 
 

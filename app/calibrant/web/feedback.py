@@ -43,7 +43,9 @@ def upload_labels(
     """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
     columns = Columns(question, reference_column, label_column, source_column)
     work = partial(upload, service.database, content, columns, sampling=sampling, levels=levels, dry_run=dry_run)
-    return offload.run(work, apart=len(content) > _SMALL_UPLOAD)
+    return offload.run_on_upload(
+        work, apart=len(content) > _SMALL_UPLOAD, max_upload_bytes=service.settings.max_upload_bytes
+    )
 
 
 @report_router.get("/report")

@@ -7,13 +7,14 @@ from time import perf_counter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from calibrant.errors import CalibrantError
-from calibrant.proxy.request import read_request
+from calibrant.proxy.request import DecisionRequest, read_request
 from calibrant.runtime import Runtime
 from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
-from calibrant.upstream.connection import Reply
+from calibrant.upstream.reply import Reply
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, HungUp, InFlight
 from calibrant.web.errors import reply_for
+from calibrant.wire.encodings import SMALL_BODY, large_bodies
 
 _ROUTES = {("POST", DECISIONS_PATH): "systemone", ("GET", MODELS_PATH): "models"}
 # Watching for a hang-up costs a task, so only calls that last this long get one.
@@ -49,27 +50,37 @@ class Front:
     async def _proxy(self, scope: Scope, receive: Receive, admission: Admission) -> Reply:
         runtime = self._runtime
         target = scope["path"]
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        listed = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
+        headers = dict(listed)
         self._guard.check_caller(headers)
         if query := scope["query_string"]:
             target += "?" + query.decode("latin-1")
         if scope["method"] == "GET":
-            call = runtime.forwarder.forward("GET", target, headers, b"", admission.hold)
+            call = runtime.forwarder.forward("GET", target, listed, b"", admission.hold)
             return await _unless_hung_up(call, receive)
         body = await admission.read(receive, headers, "max_request_bytes")
         start = perf_counter()
-        request = read_request(body, headers, runtime.settings, self._guard.fingerprint_secret)
+        request = await self._read(body, headers, admission)
         del body
         if not request.multipart:
-            headers["content-type"] = "application/json"
+            listed = [header for header in listed if header[0] != "content-type"]
+            listed.append(("content-type", "application/json"))
         sent = perf_counter()
-        call = runtime.forwarder.forward("POST", target, headers, request.body, admission.hold)
+        call = runtime.forwarder.forward("POST", target, listed, request.body, admission.hold)
         reply = await _unless_hung_up(call, receive)
         if reply.status == 200:
             answered = perf_counter()
+            admission.hold_parsed(reply.body)
             reply = await runtime.finisher.finish(request, reply)
             runtime.metrics.overhead.observe(sent - start + perf_counter() - answered)
         return reply
+
+    async def _read(self, body: bytes, headers: dict[str, str], admission: Admission) -> DecisionRequest:
+        admission.hold_parsed(body)
+        arguments = body, headers, self._runtime.settings, self._guard.fingerprint_secret
+        if len(body) <= SMALL_BODY:
+            return read_request(*arguments)
+        return await asyncio.get_running_loop().run_in_executor(large_bodies, read_request, *arguments)
 
 
 async def _unless_hung_up(call: Awaitable[Reply], receive: Receive) -> Reply:

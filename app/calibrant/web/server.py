@@ -1,13 +1,16 @@
 """Start the service: prepare what the workers share, then hand over to uvicorn."""
 
 import gc
+import multiprocessing
 import os
 import resource
 import signal
 import socket
 import sys
 from contextlib import ExitStack, suppress
+from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -71,11 +74,19 @@ def worker() -> ASGIApp:
     except CalibrantError as error:
         log.error("%s", error)
         sys.exit(STARTUP_FAILURE)
+    if parent := multiprocessing.parent_process():
+        Thread(target=_stop_after, args=(parent,), name="parent", daemon=True).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Start-up's objects need no collecting.
     gc.freeze()
     collect_garbage_rarely()
     return app
+
+
+def _stop_after(parent: BaseProcess) -> None:
+    """A worker whose parent was killed would keep the port from the next start."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def address(settings: Settings) -> str:

@@ -2,7 +2,7 @@
 
 from calibrant.errors import Invalid, Unavailable
 from calibrant.settings import Settings
-from calibrant.store import calibrations
+from calibrant.store import calibrations, reserve
 from calibrant.store.schema import open_database
 from calibrant.telemetry import log
 from calibrant.web.auth import admin_token, token_file
@@ -23,6 +23,7 @@ def prepare(settings: Settings) -> None:
         # A worker goes on without it if the data dir shows that this database has worked before.
         log.warning("%s", error)
         return
+    reserve.set_aside(settings)
     if file:
         stored = calibrations.add_if_new(database, file)
         active = calibrations.active(database).calibration_id

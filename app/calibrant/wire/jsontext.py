@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 import orjson
 
 Json: TypeAlias = dict[str, Any]
@@ -14,7 +13,6 @@ Json: TypeAlias = dict[str, Any]
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
 # An integer needs at least 19 digits to overflow 64 bits.
 _BEYOND_64_BITS = b":" + b"0" * 19
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 def loads(text: bytes) -> Any:
@@ -35,22 +33,6 @@ def dumps(value: Any, *, sort: bool = False, default: Callable[[Any], object] | 
         return orjson.dumps(value, default, option=orjson.OPT_SORT_KEYS if sort else None)
     except TypeError:
         return json.dumps(value, sort_keys=sort, default=default, separators=(",", ":")).encode()
-
-
-def nests_deeper(text: bytes, limit: int) -> bool:
-    """Whether brackets nest past `limit`, found without building any value."""
-    if text.count(b"{") + text.count(b"[") <= limit:
-        return False
-    # Without escaped backslashes and quotes, every quote that is left opens or closes a string.
-    structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    marks = np.frombuffer(structure, np.uint8)
-    is_quote = marks == ord('"')
-    # Those that are no quote, and follow an even number of quotes.
-    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
-    # Bit 1 is set in both opening brackets and in neither closing one, so this is 1 or -1.
-    depth_changes = (brackets & 2).view(np.int8) - 1
-    deepest = np.cumsum(depth_changes, dtype=np.int32).max(initial=0)
-    return bool(deepest > limit)
 
 
 def plain(text: str) -> str:

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
 from calibrant.wire.delimited import column_key, find_header, rows_below, table_encoding
-from calibrant.wire.jsontext import Json, loads, nests_deeper
+from calibrant.wire.jsontext import Json, loads
+from calibrant.wire.sizes import nests_deeper
 
 _DEEPEST = 32
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 # Groups of three, and then either a fraction after another mark or more groups: only one reading is possible.
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,\s'])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_STARTS_AS_JSON_LINES = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\S")
 
 
 class Record(NamedTuple):
@@ -49,21 +51,21 @@ def read_records(
 ) -> Iterator[Record]:
     """A CSV header must have one of each group of `needed` columns. JSON may keep its records under the key `array`."""
     try:
-        text = content.decode(table_encoding(content, json.detect_encoding(content)))
+        encoding = table_encoding(content, json.detect_encoding(content))
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid.at((), f"line {line} is not UTF-8; save the file as UTF-8 (in Excel, CSV UTF-8)") from None
     if _STARTS_AS_JSON.match(text):
         return _from_json(text.encode(), array)
-    return _from_csv(text, needed, optional)
+    return _from_csv(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), needed, optional)
 
 
 def _from_json(text: bytes, array: str) -> Iterator[Record]:
     if nests_deeper(text, _DEEPEST):
         raise Invalid.at((), f"the JSON is nested past {_DEEPEST} levels; send flat records")
-    lines = text.strip().splitlines()
     values: Iterator[tuple[int, Any]]
-    if len(lines) > 1 and lines[0].startswith(b"{") and lines[0].rstrip().endswith(b"}"):
+    if _STARTS_AS_JSON_LINES.match(text):
         values = ((row, _parsed(line, (row,))) for row, line in enumerate(text.splitlines(), 1) if line.strip())
     else:
         whole = _parsed(text, ())
@@ -87,12 +89,13 @@ def _parsed(text: bytes, place: tuple[int, ...]) -> Any:
         raise Invalid.at(place, f"{what} is not valid JSON ({error}); correct it and send it again") from None
 
 
-def _from_csv(text: str, needed: Sequence[Collection[str]], optional: Collection[str]) -> Iterator[Record]:
+def _from_csv(
+    lines: io.TextIOWrapper, needed: Sequence[Collection[str]], optional: Collection[str]
+) -> Iterator[Record]:
     def has_needed(names: list[str]) -> bool:
         keys = set(map(column_key, names))
         return all(keys.intersection(group) for group in needed)
 
-    lines = io.StringIO(text, newline="")
     header = find_header(lines, has_needed)
     if header is None:
         wanted = ", ".join(" or ".join(f"`{name}`" for name in group) for group in needed)
