@@ -55,9 +55,8 @@ def measure(flood, upstream, group, held):
         done.set()
         watcher.join()
     upstream.script = None
-    print(
-        f"{flood.__name__:26} {max(sizes) / 1e6:5.0f} MB  /healthz {max(waits):.2f} s  took {seconds:4.1f} s  {statuses}"
-    )
+    megabytes = max(sizes) / 1e6
+    print(f"{flood.__name__:26} {megabytes:5.0f} MB, /healthz {max(waits):.2f} s, took {seconds:4.1f} s: {statuses}")
 
 
 def main():

@@ -157,7 +157,8 @@ def test_a_names_second_address_is_tried_when_the_first_is_silent(serve, upstrea
     (tmp_path / "sitecustomize.py").write_text(
         "import socket, uvloop\n"
         "async def both(self, host, port, **_):\n"
-        "    return [(socket.AF_INET, socket.SOCK_STREAM, 6, '', (f'127.0.0.{at}', port)) for at in (2, 1)]\n"
+        "    hosts = ['127.0.0.2', '127.0.0.1'] if host == 'localhost' else [host]\n"
+        "    return [(socket.AF_INET, socket.SOCK_STREAM, 6, '', (each, port)) for each in hosts]\n"
         "uvloop.Loop.getaddrinfo = both\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

@@ -23,7 +23,8 @@ def database_of(service):
 
 def everything_in(service):
     with database_of(service).connect() as connection:
-        return repr([connection.execute(sa.select(table)).all() for table in tables.metadata.sorted_tables])
+        rows = [row for table in tables.metadata.sorted_tables for row in connection.execute(sa.select(table))]
+    return repr(list(map(tuple, rows)))
 
 
 def spooled(reference, age):

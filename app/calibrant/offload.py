@@ -23,8 +23,8 @@ _NICENESS = 10
 _FREE_MEMORY = "check free memory and try again"
 _at_once = BoundedSemaphore(3)
 _one_upload = BoundedSemaphore(1)
-_MEMORY_FOR_EACH_BYTE = 9
-_LEAST_MEMORY = 576 << 20
+_MEMORY_FOR_EACH_BYTE = 7
+_LEAST_MEMORY = 448 << 20
 
 
 def run(work: Callable[[], Result], *, apart: bool) -> Result:

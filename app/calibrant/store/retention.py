@@ -34,6 +34,9 @@ def prune(database: Database, before: float, *, labelled: bool, audit: bool, dry
     awaiting = decisions.c.audit & (reviewed_answers() < decisions.c.labelable)
     spared = sa.or_(sa.false() if labelled else has_label, sa.false() if audit else awaiting)
     before = min(before, time.time())
+    if not dry_run:
+        # While there is still room to do so, on a disk that is nearly full.
+        database.empty_journal(0)
     cursor = ""
     removed = 0
     seen = 0
