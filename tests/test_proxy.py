@@ -156,6 +156,14 @@ def test_a_reply_sent_twice_never_reaches_another_caller(service, upstream):
     assert names == list("abc")
 
 
+def test_a_reply_that_comes_again_later_never_reaches_another_caller(service, upstream):
+    repeated = threading.Semaphore(0)
+    upstream.script = lambda exchange: (exchange.echo(), time.sleep(0.05), exchange.echo(), repeated.release())
+    for name in "abc":
+        assert service.decide({"x_reply": {"model": name, "answers": {}}})["model"] == name
+        assert repeated.acquire(timeout=30)
+
+
 def test_https_checks_the_certificate_directly_and_through_a_proxy(serve, upstream, tmp_path, monkeypatch):
     certificate = tmp_path / "localhost.pem"
     options = ["-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-newkey", "rsa:2048"]

@@ -44,14 +44,15 @@ class Upstream:
         self, method: str, target: str, headers: Headers, body: bytes, hold: Callable[[int], None] = lambda _: None
     ) -> Reply:
         """The reply, decompressed. `hold` is told of each piece of it, and may refuse. Cancelling ends the call."""
-        self._pool = self._pool or Pool(URL(self._model.upstream))
+        pool = self._pool = self._pool or Pool(URL(self._model.upstream))
         sent = self._own_headers.copy()
         sent.extend([(name, _as_utf8(value)) for name, value in headers if name not in self._withheld])
         sent["content-length"] = str(len(body))
         try:
             async with asyncio.timeout(self._model.upstream_timeout):
-                answering = await self._pool.ask(f"{method} {self._prefix}{target} HTTP/1.1", sent, body)
+                answering = await pool.ask(f"{method} {self._prefix}{target} HTTP/1.1", sent, body)
                 content = await self._content(answering, hold)
+                pool.keep(answering.connection)
         except TimeoutError:
             seconds = self._model.upstream_timeout
             message = f"the upstream did not answer in {seconds:g} s (upstream_timeout); try again"
@@ -80,10 +81,6 @@ class Upstream:
         except BaseException:
             abort(connection)
             raise
-        if connection.transport and connection.transport.get_write_buffer_size():
-            abort(connection)
-        else:
-            connection.release()
         return b"".join(parts)
 
     async def _decompressed(self, content: bytes, encoding: str, hold: Callable[[int], None]) -> bytes:

@@ -1,14 +1,15 @@
-"""Connections to the upstream. aiohttp dials, tunnels, keeps, writes and parses them.
+"""Connections to the upstream. aiohttp dials, tunnels, writes and parses them.
 
-Its session is left out: cookies, redirects and a task for each body would cost a third of all that a decision takes.
+Its session is left out. That costs a quarter of all that a decision takes, and cannot say whether a connection that
+failed was a kept one.
 """
 
 import asyncio
 import ssl
 import time
+from collections import deque
 from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
-from weakref import WeakSet
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -25,11 +26,16 @@ _UNLIMITED = aiohttp.ClientTimeout()
 
 
 class Answering(NamedTuple):
-    """A reply whose body is still to be read. Then its connection must be released, or else closed."""
+    """A reply whose body is still to be read. Then its connection must be kept, or else aborted."""
 
     connection: Connection
     head: RawResponseMessage
     content: aiohttp.StreamReader
+
+
+class _Idle(NamedTuple):
+    connection: Connection
+    since: float
 
 
 class Pool:
@@ -39,32 +45,46 @@ class Pool:
         self._loop = asyncio.get_running_loop()
         is_secure = url.scheme == "https"
         tls = ssl.create_default_context() if is_secure else True
-        self._kept = aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=_IDLE_SECONDS)
-        self._fresh = aiohttp.TCPConnector(limit=0, ssl=tls, force_close=True)
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=tls)
         proxy = _proxy_to(url.host or "") if is_secure else None
         self._destination = aiohttp.ClientRequest("POST", url, loop=self._loop, proxy=proxy)
-        self._used: WeakSet[ResponseHandler | None] = WeakSet()
+        # The longest idle on the left.
+        self._idle: deque[_Idle] = deque()
 
     async def close(self) -> None:
-        await self._kept.close()
-        await self._fresh.close()
+        while self._idle:
+            abort(self._idle.pop().connection)
+        await self._connector.close()
 
     async def ask(self, request_line: str, headers: CIMultiDict[str], body: bytes) -> Answering:
         """Once more only if it met a kept connection that the upstream was closing."""
-        connection = await self._kept.connect(self._destination, [], _UNLIMITED)
-        is_reused = connection.protocol in self._used
-        if not is_reused:
-            self._used.add(connection.protocol)
         start = time.monotonic()
-        try:
-            return await self._exchange(connection, request_line, headers, body)
-        except aiohttp.ClientConnectionError as error:
-            # Its message is then the headers so far.
-            has_begun = isinstance(error, aiohttp.ServerDisconnectedError) and not isinstance(error.message, str)
-            if has_begun or not is_reused or time.monotonic() - start > _CROSSING_SECONDS:
-                raise
-        connection = await self._fresh.connect(self._destination, [], _UNLIMITED)
+        if kept := self._take_idle(start):
+            try:
+                return await self._exchange(kept, request_line, headers, body)
+            except aiohttp.ClientConnectionError as error:
+                # Its message is then the headers so far.
+                has_begun = isinstance(error, aiohttp.ServerDisconnectedError) and not isinstance(error.message, str)
+                if has_begun or time.monotonic() - start > _CROSSING_SECONDS:
+                    raise
+        connection = await self._connector.connect(self._destination, [], _UNLIMITED)
         return await self._exchange(connection, request_line, headers, body)
+
+    def keep(self, connection: Connection) -> None:
+        if _is_reusable(connection):
+            self._idle.append(_Idle(connection, time.monotonic()))
+        else:
+            abort(connection)
+
+    def _take_idle(self, now: float) -> Connection | None:
+        while self._idle and now - self._idle[0].since > _IDLE_SECONDS:
+            abort(self._idle.popleft().connection)
+        while self._idle:
+            connection = self._idle.pop().connection
+            if _is_reusable(connection):
+                return connection
+            abort(connection)
+        return None
 
     async def _exchange(
         self, connection: Connection, request_line: str, headers: CIMultiDict[str], body: bytes
@@ -85,6 +105,15 @@ class Pool:
             abort(connection)
             raise
         return Answering(connection, head, content)
+
+
+def _is_reusable(connection: Connection) -> bool:
+    """Not if the upstream has said more than its reply, which would be taken for the next one's."""
+    protocol = connection.protocol
+    transport = connection.transport
+    if protocol is None or transport is None:
+        return False
+    return not (protocol.should_close or transport.is_closing() or transport.get_write_buffer_size())
 
 
 def abort(connection: Connection) -> None:

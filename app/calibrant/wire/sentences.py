@@ -81,7 +81,7 @@ def _said_by_user(part: dict[str, Any]) -> list[Any]:
 def _sentences(text: str) -> list[str]:
     text = _prose(text)
     sentences = _SENTENCE_END.split(text)
-    if _is_stock(text):
+    if len(sentences) > 1 and _is_stock(text):
         sentences = [sentence for sentence in sentences if _LETTER.search(sentence)]
         sentences = list(filterfalse(_is_stock, sentences)) or sentences
     letters = filter(None, map(_LETTER.search, sentences))
