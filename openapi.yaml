@@ -1207,6 +1207,21 @@ paths:
           type: boolean
           default: false
           title: Dry Run
+      - name: levels
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - names
+            - positions
+            type: string
+          - type: 'null'
+          description: What a number means as the label of a score whose levels are named by numbers, if the file leaves it
+            open
+          title: Levels
+        description: What a number means as the label of a score whose levels are named by numbers, if the file leaves it
+          open
       - name: question
         in: query
         required: false
@@ -1935,7 +1950,7 @@ components:
           - type: string
           - type: 'null'
           title: Next Cursor
-          description: Null at the end. A filtered page may be short, or empty, before that
+          description: Null at the end. A page may be short, or empty, before that
       type: object
       required:
       - decisions

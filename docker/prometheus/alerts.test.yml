@@ -131,7 +131,7 @@ tests:
           - exp_labels: {job: calibrant, severity: critical}
             exp_annotations:
               summary: 25% of requests fail at the upstream.
-              description: Find the kind in calibrant_upstream_errors_total, then check the model's health and rate limit.
+              description: Find the kind in calibrant_upstream_errors_total, then check the model's health, key and rate limit.
 
   - name: an idle service is quiet
     interval: 1m

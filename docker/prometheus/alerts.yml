@@ -95,7 +95,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests fail at the upstream."
-          description: Find the kind in calibrant_upstream_errors_total, then check the model's health and rate limit.
+          description: Find the kind in calibrant_upstream_errors_total, then check the model's health, key and rate limit.
 
   - name: calibrant-log
     rules:
