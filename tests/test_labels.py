@@ -237,3 +237,10 @@ def test_a_source_means_the_same_in_the_log_and_in_an_export(serve, tmp_path):
     assert figures(tmp_path / "all.jsonl", "--source", "LEAD") == pytest.approx(lead)
     assert figures(tmp_path / "lead.jsonl", "--source", "Lead") == pytest.approx(lead)
     assert figures(tmp_path / "all.jsonl", "--source", "Bot") == figures("--source", "bot")
+
+
+def test_a_decomposed_reference_and_a_missing_loss_are_read(serve):
+    service = serve()
+    service.decide(REQUEST | {"reference": "Köln-9"})
+    content = "reference,question,label,loss\nKo\u0308ln-9,team,sales,N/A\n".encode()
+    assert service.post("/v1/labels", data=content).json()["accepted"] == 1

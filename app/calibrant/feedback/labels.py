@@ -2,6 +2,7 @@
 
 import re
 import time
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from calibrant.errors import MOST_PROBLEMS, Invalid, Problem
 from calibrant.feedback.label_files import OWN_COLUMNS, Columns, label_records
 from calibrant.feedback.receipts import MOST_LISTED, Receipt, Remark, counted_among
+from calibrant.rows.targets import MISSING
 from calibrant.store.database import Database
 from calibrant.store.decisions import PAGE, Logged, Reader, Where
 from calibrant.store.labels import store_labels
@@ -162,13 +164,12 @@ class _Matcher:
         """Each ticket's decisions, newest first."""
         if not references:
             return {}
-        # A spreadsheet may have turned ticket 1042 into 1042.0.
-        meant = {given: match[1] for given in references if (match := _DECIMAL_ID.fullmatch(given))}
+        meant = {given: _as_first_written(given) for given in references}
         found: dict[str | None, list[Logged]] = {}
         for logged in self._reader.page(Where(references={*references, *meant.values()}), None):
             found.setdefault(logged.decision.reference, []).append(logged)
-        for given, whole_number in meant.items():
-            found.setdefault(given, found.get(whole_number, []))
+        for given, original in meant.items():
+            found.setdefault(given, found.get(original, []))
         return found
 
     def _attach(self, row: _Row, candidates: list[Logged]) -> None:
@@ -244,6 +245,12 @@ class _Matcher:
         self.problems.append(Problem((record.row,), plain(f"row {record.row}: {error}")))
 
 
+def _as_first_written(reference: str) -> str:
+    """A spreadsheet may have turned ticket 1042 into 1042.0, and a Mac may have split letters from their accents."""
+    decimal = _DECIMAL_ID.fullmatch(reference)
+    return decimal[1] if decimal else unicodedata.normalize("NFC", reference)
+
+
 def _is_blank(record: Record) -> bool:
     """A ticket that is still open. A record with no such key, or with shares alone, is a mistake and is refused."""
     is_empty = "label" in record.keys and not str(record.fields.get("label", "")).strip()
@@ -263,13 +270,14 @@ def _read(record: Record) -> _Row:
             texts[name] = read_reference(fields[name])
         except ValueError as error:
             raise ValueError(f"`{name}` {error}") from None
+    has_loss = str(fields.get("loss", "")).casefold() not in MISSING
     return _Row(
         record=record,
         decision_id=texts.get("decision_id", "").lower() or None,
         reference=texts.get("reference"),
         question=plain(str(fields["question"])),
         source=source_key(texts.get("source", DEFAULT_SOURCE)),
-        loss=read_loss(record.number("loss")) if "loss" in fields else None,
+        loss=read_loss(record.number("loss")) if has_loss else None,
     )
 
 

@@ -49,6 +49,14 @@ def first_of_each(codes: Ints) -> Ints:
     return np.sort(firsts)
 
 
+def equal_mass_bands(values: Floats, weights: Floats, count: int, tolerance: float = 0.0) -> Ints:
+    """A band (n,) for each of the values (n,), from the lowest up. Those that tie, within the tolerance, share one."""
+    order = np.argsort(values, kind="stable")
+    mass_below = np.concatenate([[0], np.cumsum(weights[order])])
+    rank = np.searchsorted(values[order], values - tolerance)
+    return dense((count * mass_below[rank] / mass_below[-1]).astype(np.int64))
+
+
 def mean_and_error(values: Floats, items: Ints, weights: Floats | None = None) -> tuple[float, float]:
     """The mean of `values` (n,) and its standard error, with the values of one item counted as dependent."""
     if weights is None:

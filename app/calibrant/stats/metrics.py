@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from calibrant.stats.arrays import TINY, Bools, Floats, Ints, dense, mean_and_error, pick
+from calibrant.stats.arrays import TINY, Bools, Floats, Ints, dense, equal_mass_bands, mean_and_error, pick
 
 # As in JevOss.
 ECE_BINS = 15
@@ -145,10 +145,7 @@ def ece(confidence: Floats, proved: Floats, weights: Floats) -> float:
 
 def ece_bins(confidence: Floats, weights: Floats) -> Ints:
     """A bin (n,) for each answer, of about equal mass. Answers that tie share one."""
-    order = np.argsort(confidence, kind="stable")
-    mass_below = np.concatenate([[0], np.cumsum(weights[order])])
-    rank = np.searchsorted(confidence[order], confidence - _TIE_TOLERANCE)
-    return dense((ECE_BINS * mass_below[rank] / mass_below[-1]).astype(np.int64))
+    return equal_mass_bands(confidence, weights, ECE_BINS, _TIE_TOLERANCE)
 
 
 def auroc(score: Floats, positive: Floats, counts: Ints) -> float | None:

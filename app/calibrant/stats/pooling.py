@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.stats.arrays import Floats, dense
+from calibrant.stats.arrays import Floats, dense, equal_mass_bands
 
 # Bands of equal mass. A choice: narrow enough that most lie wholly above or below a stretch's threshold.
 _BANDS = 25
@@ -18,11 +18,7 @@ def by_band(confidence: Floats, say: Floats, worth: Floats) -> Floats:
     """
     if worth.min() == worth.max():
         return say
-    order = np.argsort(confidence, kind="stable")
-    mass_below = np.concatenate([[0], np.cumsum(say[order])])
-    # Answers that tie share a band.
-    rank = np.searchsorted(confidence[order], confidence)
-    band = dense((_BANDS * mass_below[rank] / mass_below[-1]).astype(np.int64))
+    band = equal_mass_bands(confidence, say, _BANDS)
     stretch = dense(np.round(np.log(worth) / np.log(_ALIKE)).astype(np.int64))
     cell = dense(band * (stretch.max() + 1) + stretch)
     weight = say / worth

@@ -105,7 +105,7 @@ class _Model:
 def _encoded(sentence: str) -> bytes:
     """As the model was trained."""
     cased = sentence.lower() if sentence.isupper() else sentence
-    return unicodedata.normalize("NFC", cased).encode(errors="replace")
+    return unicodedata.normalize("NFC", cased).replace("\xa0", " ").encode(errors="replace")
 
 
 @cache
