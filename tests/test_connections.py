@@ -145,6 +145,16 @@ def test_a_decision_that_the_upstream_has_held_is_not_sent_again(service, upstre
     assert (service.ask(REQUEST).status_code, len(upstream.received)) == (502, 2)
 
 
+def test_a_malformed_chunk_fails_the_call_at_once(service, upstream):
+    def script(exchange):
+        exchange.wfile.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\n{\r\n")
+        time.sleep(0.1)
+        exchange.wfile.write(b"ZZ\r\n")
+
+    upstream.script = script
+    assert service.ask(REQUEST).status_code == 502
+
+
 def test_a_refused_key_counts_towards_the_upstreams_alert(service, upstream):
     for status in (401, 402, 403, 422):
         upstream.script = lambda exchange, status=status: exchange.reply(status, b"{}")

@@ -59,7 +59,13 @@ AROUND = {
     "a wrapped banner": f"[EXTERNAL EMAIL] Do not click links or\nopen attachments from strangers.\n{GERMAN}",
     "a legal footer": f"{GERMAN}\n\nThis message is confidential. If you are not the intended recipient, delete it.",
     "headers": f"From: Anna <anna@example.org>\nDate: Monday, 4 January\nContent-Type: text/plain\n\n{GERMAN}",
-    "a quoted reply": f"{GERMAN}\n\nOn Monday, the support team wrote:\n{ENGLISH}\n> {ENGLISH}",
+    "a quoted reply": f"{GERMAN}\n\nOn Monday, the support team wrote:\n> {ENGLISH}",
+    "a reply below a quote": f"On Monday, the support team wrote:\n> {ENGLISH}\n\n{GERMAN}",
+    "a tag": f"[EXTERNAL EMAIL] {GERMAN}\n\nBest regards\nAnna",
+    "a signature": f"{GERMAN}\n\nMehmet Yılmaz\nHead Of Customer Success",
+    "ids": {"id": "0b9f6c1e-7a44-4d0e-9c1b-5be2f0a7d3aa", "name": "Krzysztof Wiśniewski", "message": GERMAN},
+    "a flat chat": f"system: {ENGLISH * 2}\nuser: {GERMAN}",
+    "pairs": [["system", ENGLISH], ["human", GERMAN]],
     "a link": f"https://shop.example.org/your/orders/where-is-my-parcel-and-when-will-it-arrive {GERMAN}",
     "a chat": {"messages": [{"role": "assistant", "content": ENGLISH}, {"role": "user", "content": GERMAN}]},
     "parts": [{"role": "developer", "content": ENGLISH}, {"role": "user", "content": [{"text": GERMAN}]}],
@@ -73,7 +79,16 @@ def test_what_stands_around_a_text_does_not_speak_for_it(name):
     assert language_of({"state": AROUND[name]}) == "de"
 
 
-@pytest.mark.parametrize("state", [f"{ENGLISH} {GERMAN}", f"{GERMAN}\n{ENGLISH * 9}", {"a": ENGLISH, "b": GERMAN}])
+@pytest.mark.parametrize(
+    "state",
+    [
+        f"{ENGLISH} {GERMAN}",
+        {"subject": ENGLISH, "body": "我要退款，订单没有收到"},
+        f"{ENGLISH}\n-----Original Message-----\n{GERMAN}",
+        f"{GERMAN}\n{ENGLISH * 9}",
+        {"a": ENGLISH, "b": GERMAN},
+    ],
+)
 def test_a_state_in_two_languages_has_none(state):
     assert language_of({"state": state}) == "und"
 

@@ -1,8 +1,10 @@
 """Take in labels: match each to its answer, check them all, and only then store any."""
 
 import re
+import sys
 import time
 import unicodedata
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -79,6 +81,8 @@ def upload(
     matcher = _matched(database, label_records(content, columns), sampling, levels)
     accepted = store_labels(database, matcher.in_order(), dry_run=dry_run)
     answers = {(label.decision_id, label.question) for label in matcher.labels.values()}
+    # Counting them takes about as much memory again.
+    matcher.labels.clear()
     counted = None if dry_run else counted_among(database, answers)
     return Receipt(
         accepted=accepted,
@@ -112,8 +116,8 @@ class _Matcher:
     def __init__(self, database: Database, sampling: Declared, levels: Numbering | None) -> None:
         self._sampling = sampling
         self._numberings = Numberings(levels)
-        # Rows about scores whose levels are named by numbers, which any later row may settle.
-        self._numbered: list[tuple[_Row, list[_Found]]] = []
+        # Rows about scores whose levels are named by numbers, which wait for a later row to settle them.
+        self._numbered: deque[tuple[_Row, list[_Found]]] = deque()
         self._reader = Reader(database)
         self._now = time.time()
         self.labels: dict[tuple[str, str, str], Label] = {}
@@ -124,7 +128,7 @@ class _Matcher:
         self.matched = 0
 
     def in_order(self) -> list[Label]:
-        return [label for _, label in sorted(self.labels.items())]
+        return [self.labels[key] for key in sorted(self.labels)]
 
     def match(self, records: list[Record]) -> None:
         rows = []
@@ -146,15 +150,25 @@ class _Matcher:
                 self._refuse(row.record, error)
 
     def finish(self) -> None:
-        for row, answers in self._numbered:
-            question = answers[0].question
-            numbering = self._numberings.of(question)
-            try:
-                if numbering is None and (word := first_in_doubt(question, _options_named(row))):
-                    raise ValueError(doubt(word, "?levels="))
-                self._give(row, [answer._replace(question=answer.question.read_by(numbering)) for answer in answers])
-            except ValueError as error:
-                self._refuse(row.record, error)
+        while self._numbered:
+            self._give_numbered(*self._numbered.popleft())
+
+    def _give_settled(self) -> None:
+        while self._numbered:
+            _, (latest, *_) = self._numbered[0]
+            if not self._numberings.of(latest.question):
+                return
+            self._give_numbered(*self._numbered.popleft())
+
+    def _give_numbered(self, row: _Row, answers: list[_Found]) -> None:
+        question = answers[0].question
+        numbering = self._numberings.of(question)
+        try:
+            if numbering is None and (word := first_in_doubt(question, _options_named(row))):
+                raise ValueError(doubt(word, "?levels="))
+            self._give(row, [answer._replace(question=answer.question.read_by(numbering)) for answer in answers])
+        except ValueError as error:
+            self._refuse(row.record, error)
 
     def _by_id(self, ids: set[str]) -> dict[str, list[Logged]]:
         found = self._reader.page(Where(ids=ids), None) if ids else []
@@ -181,6 +195,7 @@ class _Matcher:
         elif answers[0].question.is_numbered:
             self._numberings.note(answers[0].question, _options_named(row))
             self._numbered.append((row, answers))
+            self._give_settled()
         else:
             self._give(row, answers)
 
@@ -221,8 +236,8 @@ class _Matcher:
         is_in_sample = said != "other" and (said != "outcome" or answer.decision.run is not None)
         return Label(
             decision_id=answer.decision.id,
-            question=answer.name,
-            source=row.source,
+            question=sys.intern(answer.name),
+            source=sys.intern(row.source),
             option=read_label(answer.question, fields["label"]),
             dist=dumps(dist).decode() if dist else None,
             loss=row.loss,

@@ -18,9 +18,9 @@ class Kept:
 
     def __init__(self, file: IO[bytes], *, afresh: bool) -> None:
         self._file = file
-        self._afresh = afresh
         self.places: dict[str, int] = {}
         unfinished_from = self._read()
+        self._is_unfinished = afresh or unfinished_from is not None
         if afresh:
             start = self._append({_REASKING: True}) if unfinished_from is None else unfinished_from
             self.places = {key: place for key, place in self.places.items() if place > start}
@@ -34,7 +34,7 @@ class Kept:
         return response
 
     def finish(self) -> None:
-        if self._afresh:
+        if self._is_unfinished:
             self._append({_REASKING: False})
 
     def _read(self) -> int | None:

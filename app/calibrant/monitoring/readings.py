@@ -42,9 +42,9 @@ def bound_series(kind: type[Promise], end: Literal["fewest", "most"]) -> str:
 
 def window_keys(calibrator: Calibrator) -> dict[str, str]:
     """By group, what its window is stored under. A group that answers the same keeps its window in any file."""
-    keys = {name: f"window {group.digest}" for name, group in calibrator.groups.items()}
+    keys = {name: f"{watches.WINDOW}{group.digest}" for name, group in calibrator.groups.items()}
     everything = "".join(sorted(keys.values())).encode()
-    return keys | {ALL_TRAFFIC: f"window of all {blake2b(everything, digest_size=10).hexdigest()}"}
+    return keys | {ALL_TRAFFIC: f"{watches.WINDOW}of all {blake2b(everything, digest_size=10).hexdigest()}"}
 
 
 _GAUGES = {

@@ -141,5 +141,6 @@ def _unshared(database: Database, asked: Collection[Question], ids: list[str]) -
 
 
 def _is_offered(connection: sa.Connection, option: str) -> bool:
-    offering = questions.c.options.contains(dumps(option).decode(), autoescape=True)
+    # Not LIKE, whose patterns SQLite limits in length.
+    offering = sa.func.replace(questions.c.options, dumps(option).decode(), "") != questions.c.options
     return connection.scalar(sa.select(questions.c.key).where(offering).limit(1)) is not None

@@ -14,25 +14,26 @@ _SIZE = 8 * MIB
 def set_aside(storage: Storage) -> None:
     """As far as there is room."""
     file = _file(storage)
-    if file and not file.exists() and shutil.disk_usage(file.parent).free > _SIZE:
-        with suppress(OSError):
-            file.write_bytes(bytes(_SIZE))
+    if file is None:
+        return
+    with suppress(OSError), file.open("ab") as reserve:
+        room = shutil.disk_usage(file.parent).free - MIB
+        reserve.write(bytes(max(min(_SIZE - reserve.tell(), room), 0)))
 
 
 @contextmanager
 def drawn_on(storage: Storage) -> Iterator[None]:
     """Give the space back to a disk that is short of it, for the time being."""
     file = _file(storage)
-    if not (file and file.exists() and shutil.disk_usage(file.parent).free < _SIZE):
+    if not (file and file.exists()):
         yield
         return
-    file.unlink()
+    if shutil.disk_usage(file.parent).free < _SIZE:
+        file.unlink()
     try:
         yield
     finally:
-        room = min(_SIZE, shutil.disk_usage(file.parent).free - MIB)
-        with suppress(OSError):
-            file.write_bytes(bytes(max(room, 0)))
+        set_aside(storage)
 
 
 def _file(storage: Storage) -> Path | None:

@@ -8,13 +8,15 @@ import sqlalchemy as sa
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.tables import decisions, leases, traffic, watches
-from calibrant.wire.jsontext import dumps, plain
+from calibrant.wire.jsontext import loads, plain
 
 # The keys of the watches that belong to no group.
 POSITION = "position"
 NEWEST_LABELS = "newest labels"
 ALL_LABELS = "all labels"
 RECALIBRATED = "recalibrated"
+# How the keys of all others begin.
+WINDOW = "window "
 
 _LOCK = "monitor"
 _LEASE_SECONDS = 5
@@ -91,12 +93,18 @@ def forget(database: Database, connection: sa.Connection, options: Collection[st
     if not options:
         return
     database.lock(connection, _LOCK)
-    for option in options:
-        spelt = dumps(plain(option)[:_NAMED_BY]).decode()
-        if len(option) > _NAMED_BY:
-            spelt = spelt.removesuffix('"')
-        connection.execute(sa.delete(watches).where(watches.c.state.contains(spelt, autoescape=True)))
+    names = {plain(option)[:_NAMED_BY] for option in options}
+    windows = connection.execute(sa.select(watches.c.key, watches.c.state).where(watches.c.key.startswith(WINDOW)))
+    naming = [key for key, state in windows.all() if not names.isdisjoint(_options_in(state))]
+    connection.execute(sa.delete(watches).where(database.among(watches.c.key, naming)))
     connection.execute(sa.update(watches).where(watches.c.key == POSITION).values(state=watches.c.state + "0"))
+
+
+def _options_in(window_state: str) -> set[str]:
+    window = loads(window_state.encode())
+    recent = window["values"].get("choice", [])
+    in_baseline = window["baseline"]["counts"].get("choice", []) if window["baseline"] else []
+    return {option[:_NAMED_BY] for option in (*recent, *in_baseline)}
 
 
 def count_by_minute(database: Database, where: Where) -> list[Period]:

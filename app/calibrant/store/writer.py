@@ -1,6 +1,7 @@
 """Put decisions in the database, each exactly once."""
 
 import time
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
@@ -9,6 +10,7 @@ from calibrant.store.database import Database, Refused
 from calibrant.store.records import Entry
 from calibrant.telemetry import log
 from calibrant.wire.jsontext import dumps
+from calibrant.wire.questions import Question
 
 # A question in use is stored again this often, which tells `prune` to keep it. An erasure waits twice as long.
 RENEW_SECONDS = 1
@@ -55,24 +57,32 @@ class Writer:
             self._known_since = now
         known = self._known
         self._known = set()  # Forgotten if this fails: the database may come back restored.
-        new = {question.key: question for entry in entries for question in entry.questions if question.key not in known}
-        if new:
-            rows = [
-                {
-                    "key": key,
-                    "type": question.type,
-                    "options": dumps(question.options).decode(),
-                    "levels": question.ordered,  # The column's name for a score's number of steps.
-                    "wording": question.wording,
-                    "last_seen": now,
-                }
-                for key, question in new.items()
-            ]
-            insert = self._database.upsert(tables.questions)
-            renew = insert.on_conflict_do_update(index_elements=["key"], set_={"last_seen": insert.excluded.last_seen})
-            with self._database.transaction("questions") as connection:
-                connection.execute(renew, rows)
-            known.update(new)
+        asked = {question.key: question for entry in entries for question in entry.questions}
+        self._store_questions([question for key, question in asked.items() if key not in known])
         with self._database.turn(), self._database.bare(keep=self._keep_connection) as connection:
             self._database.append(connection, tables.decisions.name, [entry.decision for entry in entries])
+        if time.time() - self._known_since > 2 * RENEW_SECONDS:
+            # That took so long that an erasure may have found them unused.
+            self._store_questions(asked.values())
+        known.update(asked)
         self._known = known
+
+    def _store_questions(self, questions: Collection[Question]) -> None:
+        if not questions:
+            return
+        now = time.time()
+        rows = [
+            {
+                "key": question.key,
+                "type": question.type,
+                "options": dumps(question.options).decode(),
+                "levels": question.ordered,  # The column's name for a score's number of steps.
+                "wording": question.wording,
+                "last_seen": now,
+            }
+            for question in questions
+        ]
+        insert = self._database.upsert(tables.questions)
+        renew = insert.on_conflict_do_update(index_elements=["key"], set_={"last_seen": insert.excluded.last_seen})
+        with self._database.transaction("questions") as connection:
+            connection.execute(renew, rows)

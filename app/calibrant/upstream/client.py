@@ -73,7 +73,7 @@ class Upstream:
         received = 0
         try:
             while not stream.at_eof():
-                part = await stream.readany()
+                part = await answering.next_part()
                 received += len(part)
                 self._check_size(received)
                 hold(len(part))

@@ -18,8 +18,11 @@ from multidict import CIMultiDict
 from yarl import URL
 
 _IDLE_SECONDS = 30
-# A connection that the upstream dropped as idle is seen to close this soon. Later, it has held the request.
-_CROSSING_SECONDS = 0.1
+# A connection that the upstream dropped as idle is seen to close this soon, and as long again as it takes to
+# reach the upstream. Later, it has held the request.
+_CROSSING_SECONDS = 0.05
+_FARTHEST_SECONDS = 0.2
+_MOST_HEADERS = 256
 _LONGEST_HEADER = 64 << 10
 _UNLIMITED = aiohttp.ClientTimeout()
 
@@ -30,6 +33,25 @@ class Answering(NamedTuple):
     connection: Connection
     head: RawResponseMessage
     content: aiohttp.StreamReader
+
+    async def next_part(self) -> bytes:
+        if self.content.is_eof():
+            return self.content.read_nowait()
+        # After a malformed chunk aiohttp closes the connection, and leaves the body's reader waiting.
+        closed = self.connection.protocol.closed if self.connection.protocol is not None else None
+        if closed is None:
+            raise aiohttp.ClientPayloadError
+        closed.remove_done_callback(_overlook_error)
+        closed.add_done_callback(_overlook_error)
+        closed.add_done_callback(self._stop_waiting)
+        try:
+            return await self.content.readany()
+        finally:
+            closed.remove_done_callback(self._stop_waiting)
+
+    def _stop_waiting(self, _: object) -> None:
+        if not self.content.is_eof():
+            self.content.set_exception(aiohttp.ClientPayloadError())
 
 
 class _Idle(NamedTuple):
@@ -47,6 +69,8 @@ class Pool:
         self._connector = aiohttp.TCPConnector(limit=0, ssl=tls)
         proxy = _proxy_to(url.host or "") if is_secure else None
         self._destination = aiohttp.ClientRequest("POST", url, loop=self._loop, proxy=proxy)
+        # The quickest dial so far.
+        self._distance_seconds = _FARTHEST_SECONDS
         # The longest idle on the left.
         self._idle: deque[_Idle] = deque()
 
@@ -64,9 +88,9 @@ class Pool:
             except aiohttp.ClientConnectionError as error:
                 # Its message is then the headers so far.
                 has_begun = isinstance(error, aiohttp.ServerDisconnectedError) and not isinstance(error.message, str)
-                if has_begun or time.monotonic() - start > _CROSSING_SECONDS:
+                if has_begun or time.monotonic() - start > _CROSSING_SECONDS + self._distance_seconds:
                     raise
-        connection = await self._connector.connect(self._destination, [], _UNLIMITED)
+        connection = await self._dial()
         return await self._exchange(connection, request_line, headers, body)
 
     def keep(self, connection: Connection) -> None:
@@ -74,6 +98,12 @@ class Pool:
             self._idle.append(_Idle(connection, time.monotonic()))
         else:
             abort(connection)
+
+    async def _dial(self) -> Connection:
+        start = time.monotonic()
+        connection = await self._connector.connect(self._destination, [], _UNLIMITED)
+        self._distance_seconds = min(self._distance_seconds, time.monotonic() - start)
+        return connection
 
     def _take_idle(self, now: float) -> Connection | None:
         while self._idle and now - self._idle[0].since > _IDLE_SECONDS:
@@ -91,7 +121,9 @@ class Pool:
         protocol = connection.protocol
         assert protocol is not None
         try:
-            protocol.set_response_params(read_until_eof=True, auto_decompress=False, max_field_size=_LONGEST_HEADER)
+            protocol.set_response_params(
+                read_until_eof=True, auto_decompress=False, max_field_size=_LONGEST_HEADER, max_headers=_MOST_HEADERS
+            )
             writer = StreamWriter(protocol, self._loop)
             await writer.write_headers(request_line, headers)
             # Not waiting for it to drain, since the upstream may answer before it has read it all.
@@ -104,6 +136,12 @@ class Pool:
             abort(connection)
             raise
         return Answering(connection, head, content)
+
+
+def _overlook_error(closed: asyncio.Future[None]) -> None:
+    """Or asyncio would log it."""
+    if not closed.cancelled():
+        closed.exception()
 
 
 def _is_reusable(connection: Connection) -> bool:

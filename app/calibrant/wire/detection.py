@@ -52,7 +52,8 @@ def _settled(model: "_Model", scores: NDArray[np.float32]) -> str:
     """The likeliest language of sentences that differ, unless one of them is clearly in another."""
     priors_counted_again = (len(scores) - 1) * model.priors
     winner = int((scores.sum(axis=0) - priors_counted_again).argmax())
-    dissent = (scores.max(axis=1) - scores[:, winner]).max()
+    in_a_language = scores.argmax(axis=1) != model.tags.index(UNDETERMINED)
+    dissent = (scores.max(axis=1) - scores[:, winner])[in_a_language].max()
     return model.tags[winner] if dissent < _MARGIN_FOR_DISSENT else UNDETERMINED
 
 

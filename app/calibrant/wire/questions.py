@@ -18,7 +18,7 @@ ABSTENTION = "unknown"
 # How a number labels a score: as the name of a level, or as its position from 0.
 Numbering: TypeAlias = Literal["names", "positions"]
 NUMBERINGS: tuple[Numbering, ...] = get_args(Numbering)
-_LEADING_NUMBER = re.compile(r"\s*\+?(-?\d+)(?![.,]?\d)")
+_WHOLE_NUMBER = re.compile(r"(?<![\d.,])(?P<value>(?:^[+-])?\d{1,9})(?:[.,]0+)?(?![.,]?\d)")
 _CACHE_BYTES = 2 << 20
 _BYTES_BESIDE_WORDING = 200
 _MOST_OPTIONS_SHOWN = 100
@@ -128,13 +128,18 @@ class Question:
 
     @cached_property
     def _numbers_in_names(self) -> dict[str, int]:
-        """By the number that each begins with, the steps: if all have one, or a name is a number and nothing else."""
+        """The steps by the number in each one's name, if those may be what labels mean."""
         criteria = self.asked.get("criteria")
-        names = criteria if isinstance(criteria, dict | list) else []
-        matches = [_LEADING_NUMBER.match(str(name).replace("−", "-")) for name in names]
-        found = {match[1]: step for step, match in enumerate(matches) if match}
-        has_bare_number = any(match and match[0].strip() == match.string.strip() for match in matches)
-        return found if has_bare_number or len(found) == len(matches) else {}
+        names = [str(name).strip().replace("−", "-") for name in criteria] if isinstance(criteria, dict | list) else []
+        matches = {step: match for step, name in enumerate(names) if (match := _WHOLE_NUMBER.search(name))}
+        found = {int(match["value"]): step for step, match in matches.items()}
+        is_one_bare = any(match[0] == match.string for match in matches.values())
+        do_all_lead = len(found) == len(names) and not any(match.start() for match in matches.values())
+        offsets = {number - step for number, step in found.items()}
+        mirrored_offsets = {number + step for number, step in found.items()}
+        do_most_count = len(found) > len(names) / 2 and 1 in (len(offsets), len(mirrored_offsets))
+        is_numbered = is_one_bare or do_all_lead or do_most_count
+        return {str(number): step for number, step in found.items()} if is_numbered else {}
 
     @cached_property
     def descriptions(self) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from itertools import filterfalse
 from typing import Any
 
@@ -11,23 +12,22 @@ from calibrant.wire.strings import texts
 # More would cost every decision time.
 _MOST_SENTENCES = 6
 _LONGEST_SENTENCE = 128
-_MOST_TEXTS = 4
+_MOST_TEXTS = 8
 _MOST_MARKUP = 30_000
 _MOST_OF_EACH_TEXT = 2000
-# Beside longer ones, these are greetings, names and ids.
-_SHORTEST_SENTENCE = 12
 
-_SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender")
+_SPEAKER_KEYS = ("role", "from", "author", "speaker", "sender", "type")
 _NOT_THE_USER = ("system", "developer", "assistant", "model", "ai", "bot", "agent", "tool", "function")
 
 _BLOCK = re.compile(r"<(?=/?(?:p|div|br|hr|td|li|h\d)\b)", re.IGNORECASE)
 _ADDRESS = re.compile(r"https?://[!-~]+|\b[a-z0-9._+-]{1,64}@[a-z0-9.-]+", re.IGNORECASE)
 _MAIL_HEADER = re.compile(
-    r"^(?:(?:from|to|cc|date|sent|received|reply-to|return-path|message-id|mime-version|content-[\w-]+|x-[\w-]+): .*"
-    r"(?:\n[ \t].*)*|subject:)",
+    r"^(?:(?:from|to|cc|date|sent|received|reply-to|return-path|message-id|mime-version|content-[\w-]+|x-[\w-]+"
+    r"|system|assistant): .*(?:\n[ \t].*)*|subject:|on .{9,200}\swrote:)",
     re.IGNORECASE | re.MULTILINE,
 )
-_EARLIER_MAIL = re.compile(r"\n(?:-- ?\r?\n|-{3,} ?Original Message|On [^\n]{9,200}\s+wrote:)")
+_SIGNATURE = re.compile(r"\n-- \r?\n")
+_TAG = re.compile(r"\[[^\]]{1,40}\]")
 # A line that goes on in lower case was only wrapped.
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？।]|\n\s*+(?![a-z])")
 # What mail gateways and legal footers say, whoever wrote the mail.
@@ -50,13 +50,14 @@ _STOCK_PHRASES = (
     "notify the sender",
     "sent from my",
 )
+_IN_CASELESS_SCRIPT = re.compile(r"[\u0590-\u1dff\u3040-\ud7ff]")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
 def telling_sentences(state: Any) -> list[str]:
     """A few from all over the state. In a structured one only the longest texts speak: the rest is mostly ids."""
     found = _sentences(state) if isinstance(state, str) else _from_parts(state)
-    found = [sentence for sentence in found if len(sentence) >= _SHORTEST_SENTENCE] or found
+    found = list(filter(_is_prose, found)) or found
     if len(found) > _MOST_SENTENCES:
         last = len(found) - 1
         found = [found[last * step // (_MOST_SENTENCES - 1)] for step in range(_MOST_SENTENCES)]
@@ -64,9 +65,15 @@ def telling_sentences(state: Any) -> list[str]:
 
 
 def _from_parts(state: Any) -> list[str]:
-    written = list(texts(state, of_dict=_said_by_user)) or list(texts(state))
+    written = list(texts(state, _unless_anothers_turn, _said_by_user)) or list(texts(state))
     longest_first = sorted(filterfalse(DATA_URL.match, written), key=len, reverse=True)
     return [sentence for text in longest_first[:_MOST_TEXTS] for sentence in _sentences(text)]
+
+
+def _unless_anothers_turn(values: list[Any]) -> Iterator[Any]:
+    """A turn may be a pair of a role and a text."""
+    is_anothers = len(values) == 2 and isinstance(values[0], str) and values[0] in _NOT_THE_USER
+    return iter(() if is_anothers else values)
 
 
 def _said_by_user(part: dict[str, Any]) -> list[Any]:
@@ -79,16 +86,35 @@ def _said_by_user(part: dict[str, Any]) -> list[Any]:
 
 
 def _sentences(text: str) -> list[str]:
-    text = _prose(text)
-    sentences = _SENTENCE_END.split(text)
-    if len(sentences) > 1 and _is_stock(text):
-        sentences = [sentence for sentence in sentences if _LETTER.search(sentence)]
+    text = _unwrapped(text)
+    if _is_stock(text):
+        sentences = list(filter(_LETTER.search, _SENTENCE_END.split(_TAG.sub("", text))))
         sentences = list(filterfalse(_is_stock, sentences)) or sentences
-    letters = filter(None, map(_LETTER.search, sentences))
-    return [first.string[first.start() : first.start() + _LONGEST_SENTENCE].rstrip() for first in letters]
+    else:
+        sentences = _SENTENCE_END.split(text)
+    found = []
+    for sentence in sentences:
+        if first_letter := _LETTER.search(sentence):
+            sentence = sentence[first_letter.start() :].rstrip()
+            found.append(sentence[:_LONGEST_SENTENCE])
+            if len(sentence) > _LONGEST_SENTENCE:
+                # It may be two with no stop between them.
+                found.append(sentence[_LONGEST_SENTENCE:][-_LONGEST_SENTENCE:])
+    return found
 
 
-def _prose(text: str) -> str:
+def _is_prose(sentence: str) -> bool:
+    """Names, ids and greetings are often in another language than the text around them."""
+    is_ascii = sentence.isascii()
+    if not is_ascii and _IN_CASELESS_SCRIPT.search(sentence):
+        return True
+    words = sentence.split()
+    if len(words) < (3 if is_ascii else 2):
+        return False
+    return sentence.isupper() or any(word.islower() and word.isalpha() for word in words)
+
+
+def _unwrapped(text: str) -> str:
     """Each step is skipped where a quick look shows that it has nothing to do."""
     start = body_start(text)
     text = text[start : start + _MOST_MARKUP]
@@ -97,8 +123,8 @@ def _prose(text: str) -> str:
         text = re.sub(r"[ \t]{2,}", " ", without_tags)
     text = html.unescape(unquoted(text).lstrip()[:_MOST_OF_EACH_TEXT])
     if "\n" in text:
-        newest = _EARLIER_MAIL.split(text, maxsplit=1)[0]
-        text = _MAIL_HEADER.sub("", newest)
+        unsigned = _SIGNATURE.split(text, maxsplit=1)[0]
+        text = _MAIL_HEADER.sub("", unsigned)
     if "@" in text or "://" in text:
         text = _ADDRESS.sub("", text)
     return text
