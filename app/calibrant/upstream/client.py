@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import aiohttp
@@ -11,6 +12,7 @@ from yarl import URL
 
 from calibrant.errors import BadUpstream, UpstreamTimeout
 from calibrant.settings import UpstreamSettings
+from calibrant.timers import Timers
 from calibrant.upstream.pool import Answering, Pool, abort
 from calibrant.upstream.reply import Headers, Reply, Unreadable
 from calibrant.wire.encodings import decompress_aside
@@ -34,6 +36,7 @@ class Upstream:
             self._own_headers["authorization"] = f"Bearer {model.upstream_api_key.get_secret_value().strip()}"
             self._withheld = ("authorization", "x-api-key")
         self._pool: Pool | None = None
+        self._timeouts: Timers[asyncio.Task[Any]] = Timers(model.upstream_timeout, asyncio.Task.cancel)
 
     async def close(self) -> None:
         if self._pool:
@@ -46,19 +49,27 @@ class Upstream:
         """The reply, decompressed. `hold` is told of each piece of it, and may refuse. Cancelling ends the call."""
         pool = self._pool = self._pool or Pool(URL(self._model.upstream))
         sent = self._own_headers.copy()
-        sent.extend([(name, _as_utf8(value)) for name, value in headers if name not in self._withheld])
+        for name, value in headers:
+            if name not in self._withheld:
+                sent.add(name, value if value.isascii() else _as_utf8(value))
         sent["content-length"] = str(len(body))
+        caller = asyncio.current_task()
+        assert caller
+        self._timeouts.start(caller)
         try:
-            async with asyncio.timeout(self._model.upstream_timeout):
-                answering = await pool.ask(f"{method} {self._prefix}{target} HTTP/1.1", sent, body)
-                content = await self._content(answering, hold)
-                pool.keep(answering.connection)
-        except TimeoutError:
+            answering = await pool.ask(f"{method} {self._prefix}{target} HTTP/1.1", sent, body)
+            content = await self._content(answering, hold)
+            pool.keep(answering.connection)
+        except asyncio.CancelledError:
+            if self._timeouts.stop(caller) or caller.uncancel():
+                raise
             seconds = self._model.upstream_timeout
             message = f"the upstream did not answer in {seconds:g} s (upstream_timeout); try again"
             raise UpstreamTimeout(message) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             raise _explained(error) from None
+        finally:
+            self._timeouts.stop(caller)
         head = answering.head
         if head.code > _HIGHEST_STATUS:
             raise Unreadable(f"the upstream answered with status {head.code}, which HTTP does not have")
@@ -100,7 +111,7 @@ class Upstream:
 
 def _as_utf8(value: str) -> str:
     """aiohttp writes a header as UTF-8, so these are the caller's own bytes where those were valid."""
-    return value if value.isascii() else value.encode("latin-1").decode(errors="replace")
+    return value.encode("latin-1").decode(errors="replace")
 
 
 def _explained(error: Exception) -> BadUpstream:

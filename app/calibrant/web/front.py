@@ -1,7 +1,6 @@
 """The proxied routes as plain ASGI, ahead of FastAPI, whose routing and validation a decision does not need."""
 
 import asyncio
-from collections.abc import Awaitable
 from time import perf_counter
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -9,16 +8,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from calibrant.errors import CalibrantError
 from calibrant.proxy.request import DecisionRequest, read_request
 from calibrant.runtime import Runtime
+from calibrant.timers import Timers
 from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
 from calibrant.upstream.reply import Reply
 from calibrant.web.auth import Guard
-from calibrant.web.body import Admission, HungUp, InFlight
+from calibrant.web.body import Admission, InFlight
 from calibrant.web.errors import reply_for
+from calibrant.web.hangups import WATCH_AFTER_SECONDS, HangUpWatch
 from calibrant.wire.encodings import SMALL_BODY, large_bodies
 
 _ROUTES = {("POST", DECISIONS_PATH): "systemone", ("GET", MODELS_PATH): "models"}
-# Watching for a hang-up costs a task, so only calls that last this long get one.
-_WATCH_AFTER_SECONDS = 0.05
 
 
 class Front:
@@ -27,6 +26,7 @@ class Front:
         self._guard = guard
         self._in_flight = in_flight
         self._rest = rest
+        self._slow_calls = Timers(WATCH_AFTER_SECONDS, HangUpWatch.begin)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -56,18 +56,18 @@ class Front:
         if query := scope["query_string"]:
             target += "?" + query.decode("latin-1")
         if scope["method"] == "GET":
-            call = runtime.forwarder.forward("GET", target, listed, b"", admission.hold)
-            return await _unless_hung_up(call, receive)
+            with HangUpWatch(receive, self._slow_calls):
+                return await runtime.forwarder.forward("GET", target, listed, b"", admission.hold)
         body = await admission.read(receive, headers, "max_request_bytes")
         start = perf_counter()
         request = await self._read(body, headers, admission)
         del body
-        if not request.multipart:
+        if not request.multipart and headers.get("content-type") != "application/json":
             listed = [header for header in listed if header[0] != "content-type"]
             listed.append(("content-type", "application/json"))
         sent = perf_counter()
-        call = runtime.forwarder.forward("POST", target, listed, request.body, admission.hold)
-        reply = await _unless_hung_up(call, receive)
+        with HangUpWatch(receive, self._slow_calls):
+            reply = await runtime.forwarder.forward("POST", target, listed, request.body, admission.hold)
         if reply.status == 200:
             answered = perf_counter()
             admission.hold_parsed(reply.body)
@@ -81,28 +81,3 @@ class Front:
         if len(body) <= SMALL_BODY:
             return read_request(*arguments)
         return await asyncio.get_running_loop().run_in_executor(large_bodies, read_request, *arguments)
-
-
-async def _unless_hung_up(call: Awaitable[Reply], receive: Receive) -> Reply:
-    loop = asyncio.get_running_loop()
-    caller = asyncio.current_task()
-    assert caller
-    watchers: list[asyncio.Task[None]] = []
-
-    async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        caller.cancel()
-
-    timer = loop.call_later(_WATCH_AFTER_SECONDS, lambda: watchers.append(loop.create_task(watch())))
-    try:
-        return await call
-    except asyncio.CancelledError:
-        if not (watchers and watchers[0].done()):
-            raise
-        caller.uncancel()
-        raise HungUp("the caller hung up") from None
-    finally:
-        timer.cancel()
-        for watcher in watchers:
-            watcher.cancel()

@@ -12,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from calibrant.errors import CalibrantError, TooLarge, TooSlow
 from calibrant.settings import Limits
+from calibrant.timers import Timers
 from calibrant.web.errors import reply_for
 from calibrant.web.transport import GatedFlow, PairedWrites, UnreadReplies
 
@@ -32,6 +33,11 @@ def _limits() -> Limits:
 @cache
 def _unread_replies() -> UnreadReplies:
     return UnreadReplies(_limits().max_bytes_in_flight // 2)
+
+
+@cache
+def _idle_timers(seconds: float) -> "Timers[BoundedProtocol]":
+    return Timers(seconds, BoundedProtocol.timeout_keep_alive_handler)
 
 
 class BoundedProtocol(HttpToolsProtocol):
@@ -59,6 +65,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._disarm()
+        self._unset_keepalive_if_required()
         self._stop_waiting_for_reader()
         super().connection_lost(exc)
 
@@ -69,9 +76,17 @@ class BoundedProtocol(HttpToolsProtocol):
         self._parse()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+        else:
+            # As uvicorn does, with a cheaper timer.
+            self.flow.resume_reading()
+            _idle_timers(self.timeout_keep_alive).start(self)
         if self._unparsed or self._in_request:
             self._parse()
+
+    def _unset_keepalive_if_required(self) -> None:
+        _idle_timers(self.timeout_keep_alive).stop(self)
 
     def _parse(self) -> None:
         while self._parsed_to < len(self._unparsed) and not self._awaits_reply() and not self.transport.is_closing():

@@ -49,8 +49,10 @@ _STOCK_PHRASES = (
     "confidential",
     "notify the sender",
     "sent from my",
+    "regards",
 )
 _IN_CASELESS_SCRIPT = re.compile(r"[\u0590-\u1dff\u3040-\ud7ff]")
+_WORD = re.compile(r"(?<!\S)[^\W\d_]++[.,!?]*+(?!\S)")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -105,13 +107,11 @@ def _sentences(text: str) -> list[str]:
 
 def _is_prose(sentence: str) -> bool:
     """Names, ids and greetings are often in another language than the text around them."""
-    is_ascii = sentence.isascii()
-    if not is_ascii and _IN_CASELESS_SCRIPT.search(sentence):
+    if not sentence.isascii() and _IN_CASELESS_SCRIPT.search(sentence):
         return True
-    words = sentence.split()
-    if len(words) < (3 if is_ascii else 2):
+    if " " not in sentence:
         return False
-    return sentence.isupper() or any(word.islower() and word.isalpha() for word in words)
+    return sentence.isupper() or any(word[0].islower() for word in _WORD.finditer(sentence))
 
 
 def _unwrapped(text: str) -> str:
