@@ -29,6 +29,8 @@ from calibrant.wire.jsontext import Json, dumps
 from calibrant.wire.request import languages_of, state_length
 from calibrant.wire.served import Note, Served
 
+# Replies that are already on their way join a batch within a few turns of the loop, which cost nothing when it is idle.
+_TURNS_TO_GATHER = 5
 _MOST_IN_BATCH = 256
 
 
@@ -98,6 +100,8 @@ class Finisher:
 
     async def _work(self) -> None:
         while self._waiting:
+            for _ in range(_TURNS_TO_GATHER):
+                await asyncio.sleep(0)
             batch = self._waiting[:_MOST_IN_BATCH]
             del self._waiting[:_MOST_IN_BATCH]
             try:

@@ -53,7 +53,7 @@ class Upstream:
             if name not in self._withheld:
                 sent.add(name, value if value.isascii() else _as_utf8(value))
         sent["content-length"] = str(len(body))
-        caller = asyncio.current_task()
+        caller = asyncio.current_task(pool.loop)
         assert caller
         self._timeouts.start(caller)
         try:

@@ -63,12 +63,12 @@ class Pool:
     """Made and used in one event loop."""
 
     def __init__(self, url: URL) -> None:
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         is_secure = url.scheme == "https"
         tls = ssl.create_default_context() if is_secure else True
         self._connector = aiohttp.TCPConnector(limit=0, ssl=tls)
         proxy = _proxy_to(url.host or "") if is_secure else None
-        self._destination = aiohttp.ClientRequest("POST", url, loop=self._loop, proxy=proxy)
+        self._destination = aiohttp.ClientRequest("POST", url, loop=self.loop, proxy=proxy)
         # The quickest dial so far.
         self._distance_seconds = _FARTHEST_SECONDS
         # The longest idle on the left.
@@ -124,7 +124,7 @@ class Pool:
             protocol.set_response_params(
                 read_until_eof=True, auto_decompress=False, max_field_size=_LONGEST_HEADER, max_headers=_MOST_HEADERS
             )
-            writer = StreamWriter(protocol, self._loop)
+            writer = StreamWriter(protocol, self.loop)
             await writer.write_headers(request_line, headers)
             # Not waiting for it to drain, since the upstream may answer before it has read it all.
             await writer.write(body, drain=False)

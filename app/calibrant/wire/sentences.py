@@ -28,8 +28,8 @@ _MAIL_HEADER = re.compile(
 )
 _SIGNATURE = re.compile(r"\n-- \r?\n")
 _TAG = re.compile(r"\[[^\]]{1,40}\]")
-# A line that goes on in lower case was only wrapped.
-_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？।]|\n\s*+(?![a-z])")
+# A line that goes on in lower case was only wrapped. Opening with one class of characters makes the search quick.
+_SENTENCE_END = re.compile(r"[.!?\n。！？।](?:(?<=[.!?])\s+|(?<=\n)\s*+(?![a-z])|(?<![.!?\n]))")
 # What mail gateways and legal footers say, whoever wrote the mail.
 _STOCK_PHRASES = (
     "from outside",
@@ -52,6 +52,7 @@ _STOCK_PHRASES = (
     "regards",
 )
 _IN_CASELESS_SCRIPT = re.compile(r"[\u0590-\u1dff\u3040-\ud7ff]")
+_PLAIN_WORD = re.compile(r" [a-z]+ ")
 _WORD = re.compile(r"(?<!\S)[^\W\d_]++[.,!?]*+(?!\S)")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -107,7 +108,9 @@ def _sentences(text: str) -> list[str]:
 
 def _is_prose(sentence: str) -> bool:
     """Names, ids and greetings are often in another language than the text around them."""
-    if not sentence.isascii() and _IN_CASELESS_SCRIPT.search(sentence):
+    if _PLAIN_WORD.search(sentence):
+        return True
+    if _IN_CASELESS_SCRIPT.search(sentence):
         return True
     if " " not in sentence:
         return False
