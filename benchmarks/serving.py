@@ -87,7 +87,8 @@ def with_text(folder, _):
             for each in replace(world, writer=partial(useful, length=30)).answers(seeded(), 3000, name=name)
         ]
         words = " ".join(each.state for each in answers[:1500])
-        request |= {"state": as_state(f"{_OPENING} {words}"[:size])}
+        # Its made-up words are in no language.
+        request |= {"state": as_state(f"{_OPENING} {words}"[:size]), "language": "en"}
         found = []
         with nginx(folder, response) as upstream, service_on(folder, upstream) as service:
             for reads_text in (False, True):

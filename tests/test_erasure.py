@@ -51,8 +51,9 @@ def test_a_tickets_own_wording_and_options_go_with_it(serve, new_database):
     question = {"type": "choice", "instructions": "Who is private?", "criteria": {"Ada private": None, "nobody": None}}
     reply = {"model": "m", "answers": {"who": {"probabilities": {"Ada private": 0.9, "nobody": 0.1}}}}
     own = {"state": "", "questions": {"who": question}, "x_reply": reply}
-    service.decide_all([own | {"reference": "T-1"}, REQUEST | {"reference": "T-1"}, REQUEST | {"reference": "T-2"}])
+    service.decide_all([own | {"reference": "T-1"}, REQUEST | {"reference": "T-2"}])
     eventually(lambda: '"choice":[' in (stored := everything_in(service)) and stored.count("Ada private") > 2)
+    service.decide(REQUEST | {"reference": "T-1"})
     service.cli("prune", "--reference", "T-1")
     assert "private" not in everything_in(service)
     service.decide(own | {"reference": "T-3"})

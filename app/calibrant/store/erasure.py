@@ -124,7 +124,7 @@ def _theirs_alone(database: Database, asked: Collection[Question], ids: list[str
     if any(time.time() - moment < 2 * RENEW_SECONDS for moment in alone.values()):
         # Until then a writer may take it for stored, and log a decision that needs it.
         time.sleep(2 * RENEW_SECONDS)
-        return _unshared(database, alone, ids)
+        return dict(_unshared(database, alone, ids).items() & alone.items())
     return alone
 
 

@@ -1,5 +1,6 @@
 """Start the service: prepare what the workers share, then hand over to uvicorn."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -18,12 +19,14 @@ from uvicorn.config import STARTUP_FAILURE
 
 from calibrant.errors import CalibrantError, Invalid
 from calibrant.offload import collect_garbage_rarely
-from calibrant.settings import Settings, load
+from calibrant.settings import MIB, Settings, load
 from calibrant.telemetry import log, log_as_json
 from calibrant.web.startup import prepare
 
 # A thread that measures must hand the interpreter back to decisions soon.
 _SWITCH_SECONDS = 0.001
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 def serve(settings: Settings) -> None:
@@ -76,11 +79,19 @@ def worker() -> ASGIApp:
         sys.exit(STARTUP_FAILURE)
     if parent := multiprocessing.parent_process():
         Thread(target=_stop_after, args=(parent,), name="parent", daemon=True).start()
+    _give_back_large_blocks()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Start-up's objects need no collecting.
     gc.freeze()
     collect_garbage_rarely()
     return app
+
+
+def _give_back_large_blocks() -> None:
+    """Once glibc has freed a large body it keeps the memory of later ones, unless its thresholds are set."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 4 * MIB)
+        set_option(_M_TRIM_THRESHOLD, 16 * MIB)
 
 
 def _stop_after(parent: BaseProcess) -> None:

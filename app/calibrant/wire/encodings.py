@@ -14,7 +14,7 @@ else:
 
 ENCODINGS = ("identity", "gzip", "x-gzip", "zstd")
 # Up to this size, the work is too little to be worth another thread.
-SMALL_BODY = 128 << 10
+SMALL_BODY = 512 << 10
 # One for all large bodies, so that the memory of only one is in the making.
 large_bodies = ThreadPoolExecutor(1, "large-body")
 

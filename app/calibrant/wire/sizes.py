@@ -22,8 +22,8 @@ def nests_deeper(text: bytes, limit: int) -> bool:
         depths = depth + np.cumsum(depth_changes[start : start + _MARKS_AT_ONCE], dtype=np.int32)
         if depths.max() > limit:
             return True
-        depth = depths[-1]
-    return False
+        depth = int(depths[-1])
+    return depth > limit
 
 
 def has_more_values(text: bytes, limit: int) -> bool:
