@@ -90,7 +90,7 @@ def test_curl_with_http2_keeps_a_recalibrations_options(service):
 @pytest.mark.parametrize("after", [b"\r\n", post(), post()[:30], post()[:-9]], ids=["CRLF", "whole", "head", "body"])
 def test_what_follows_a_request_does_not_time_out_its_slow_reply(service, upstream, after):
     upstream.script = lambda exchange: (time.sleep(1.3), exchange.echo())
-    assert statuses(service, post() + after) == [200]
+    assert statuses(service, post(), after) == [200]
 
 
 def test_pipelined_requests_are_answered_in_order(service, upstream):
