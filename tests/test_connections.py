@@ -3,7 +3,6 @@
 import gzip
 import json
 import socket
-import ssl
 import subprocess
 import time
 from http.client import HTTPResponse
@@ -13,6 +12,7 @@ import pytest
 from calibrant.wire.encodings import zstd
 from tests.support.service import Service, eventually
 from tests.support.shared import program
+from tests.support.tls import self_signed
 from tests.support.upstream import REQUEST, RESPONSE, Upstream
 
 BODY = json.dumps(REQUEST).encode()
@@ -178,12 +178,7 @@ def test_a_names_second_address_is_tried_when_the_first_is_silent(serve, upstrea
 
 
 def test_an_https_proxy_is_dialled_with_tls(serve, tmp_path, monkeypatch):
-    certificate = tmp_path / "localhost.pem"
-    options = ["-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-newkey", "rsa:2048"]
-    command = [program("openssl"), "req", "-x509", *options, "-keyout", certificate, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate)
+    certificate, tls = self_signed(tmp_path)
     for name in ("no_proxy", "NO_PROXY", "https_proxy"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))

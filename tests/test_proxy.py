@@ -3,8 +3,6 @@
 import gzip
 import json
 import select
-import ssl
-import subprocess
 import threading
 import time
 
@@ -12,7 +10,7 @@ import pytest
 
 from calibrant.wire.encodings import zstd
 from tests.support.service import Service, eventually, free_port
-from tests.support.shared import program
+from tests.support.tls import self_signed
 from tests.support.upstream import IMPORTED, REQUEST, RESPONSE, Exchange, Upstream
 
 BODY = json.dumps(RESPONSE).encode()
@@ -165,13 +163,7 @@ def test_a_reply_that_comes_again_later_never_reaches_another_caller(service, up
 
 
 def test_https_checks_the_certificate_directly_and_through_a_proxy(serve, upstream, tmp_path, monkeypatch):
-    certificate = tmp_path / "localhost.pem"
-    options = ["-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-newkey", "rsa:2048"]
-    subprocess.run(
-        [program("openssl"), "req", "-x509", *options, "-keyout", certificate, "-out", certificate], check=True
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate)
+    certificate, tls = self_signed(tmp_path)
 
     def tunnel_to_itself(exchange):
         if exchange.command != "CONNECT":

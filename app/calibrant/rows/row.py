@@ -140,8 +140,9 @@ class Row:
         for name, target in (self.fields.get("targets") or {}).items():
             question = self._question(name)
             if question and question.type != "noul" and ABSTENTION not in map(folded, question.options):
-                labels = map(folded, map(str, labels_in(target)))
-                found.update([question.key] if ABSTENTION in labels else [])
+                labels = {folded(str(label)) for label in labels_in(target)}
+                if ABSTENTION in labels:
+                    found.add(question.key)
         return found
 
     def numbered_score(self, name: str) -> Question | None:
@@ -181,7 +182,6 @@ class Row:
         left_out.partial_lines += self.is_partial
         model = self._model(raw_only=raw_only)
         about = self._about()
-        is_marked_not_random = self._is_marked_not_random
         for name, target in targets.items():
             answer, body = self._answer(name)
             if answer is None:
@@ -191,7 +191,7 @@ class Row:
             if truth is None:
                 left_out.blank_labels += 1
                 continue
-            if is_marked_not_random:
+            if self._is_marked_not_random:
                 truth = truth._replace(said="other")
             record = self._record(name, model, answer, truth, about)
             if "x_activations" in body:

@@ -30,7 +30,10 @@ def erase(database: Database, spool: Spool, reference: str, *, dry_run: bool) ->
         return count(database, Where(reference=reference))
     _remember(database, reference)
     is_spooled = not _clear_spool(database, spool, reference)
-    removed = _erase_from_database(database, reference)
+    removed = 0
+    # A question in use is waited for, and more of the ticket may arrive meanwhile.
+    while found := _erase_where(database, Where(reference=reference)):
+        removed += found
     if is_spooled:
         raise Unavailable(
             "a running service still holds this ticket in its spool; run this again once calibrant_spool_bytes is 0"
@@ -88,14 +91,6 @@ def _clear_spool(database: Database, spool: Spool, reference: str) -> bool:
         )
         time.sleep(_PAUSE_SECONDS)
     return True
-
-
-def _erase_from_database(database: Database, reference: str) -> int:
-    removed = 0
-    # A question in use is waited for, and more of the ticket may arrive meanwhile.
-    while found := _erase_where(database, Where(reference=reference)):
-        removed += found
-    return removed
 
 
 def _erase_where(database: Database, where: Where) -> int:

@@ -19,7 +19,9 @@ class HangUpWatch:
     def __init__(self, receive: Receive, timers: "Timers[HangUpWatch]") -> None:
         self._receive = receive
         self._timers = timers
-        self._caller = asyncio.current_task()
+        caller = asyncio.current_task()
+        assert caller
+        self._caller = caller
         self._watcher: asyncio.Task[None] | None = None
 
     def __enter__(self) -> None:
@@ -27,7 +29,7 @@ class HangUpWatch:
 
     def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
         self._timers.stop(self)
-        if not (self._watcher and self._caller):
+        if self._watcher is None:
             return
         if self._watcher.done() and raised is asyncio.CancelledError:
             self._caller.uncancel()
@@ -40,5 +42,4 @@ class HangUpWatch:
     async def _watch(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        if self._caller:
-            self._caller.cancel()
+        self._caller.cancel()
