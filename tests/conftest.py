@@ -1,3 +1,4 @@
+import compileall
 import os
 from itertools import count
 
@@ -13,6 +14,12 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_configure(config):
+    """Hundreds of processes import the package. Where Python is told to write no bytecode, each would compile it."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "app", quiet=2)
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ import pytest
 
 from tests.support.floods import FLOODS
 from tests.support.limits import MIB
-from tests.support.service import Service
+from tests.support.service import COMMAND, Service
 from tests.support.upstream import REQUEST
 
 
 @pytest.fixture(scope="module")
 def service(module_upstream, tmp_path_factory):
-    with Service(module_upstream.url, tmp_path_factory.mktemp("floods") / "data", log_state=True) as running:
+    with Service(module_upstream.url, tmp_path_factory.mktemp("floods") / "data", COMMAND, log_state=True) as running:
         yield running
     assert "Traceback" not in running.log
 

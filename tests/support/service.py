@@ -9,9 +9,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from tempfile import NamedTemporaryFile
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.forks import Fork
 
 COMMAND = [sys.executable, "-m", "calibrant"]
 TOKEN = "admin-secret"
@@ -31,9 +34,10 @@ def environment(**settings):
 
 
 def calibrant(*words, status=0, cwd=None, **settings):
-    done = subprocess.run(
-        [*COMMAND, *map(str, words)], capture_output=True, text=True, env=environment(**settings), cwd=cwd, timeout=600
-    )
+    words = list(map(str, words))
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        returncode = Fork(words, environment(**settings), cwd, stdout.name, stderr.name).wait(600)
+        done = subprocess.CompletedProcess(words, returncode, stdout.read(), stderr.read())
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
@@ -49,9 +53,9 @@ def eventually(check, seconds=40):
 
 
 class Service:
-    """`calibrant serve`, with settings given as keywords."""
+    """`calibrant serve`, with settings given as keywords. With a `command` it is no fork."""
 
-    def __init__(self, upstream, data_dir, command=COMMAND, **settings):
+    def __init__(self, upstream, data_dir, command=None, **settings):
         self.settings = {
             "admin_token": TOKEN,
             "port": free_port(),
@@ -66,14 +70,15 @@ class Service:
         self._http.mount("http://", requests.adapters.HTTPAdapter(pool_maxsize=64))
 
     def start(self, wait=True):
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(
-                [*self._command, "serve"],
-                env=environment(**self.settings),
-                stderr=log,
-                start_new_session=True,
-                cwd=self._log.parent,
-            )
+        variables = environment(**self.settings)
+        folder = self._log.parent
+        self._log.touch()
+        if self._command or "workers" in self.settings:
+            with self._log.open("a") as log:
+                words = [*(self._command or COMMAND), "serve"]
+                self.process = subprocess.Popen(words, env=variables, stderr=log, start_new_session=True, cwd=folder)
+        else:
+            self.process = Fork(["serve"], variables, folder, os.devnull, self._log)
         return self.ready() if wait else self
 
     def ready(self):
@@ -92,6 +97,8 @@ class Service:
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        # One that has only just been forked has no group of its own yet.
+        self.process.kill()
         self.process.wait()
 
     def __enter__(self):
