@@ -40,6 +40,12 @@ paths:
           type: string
           maxLength: 256
         description: The body's field wins
+      - name: Calibrant-Segment
+        in: header
+        schema:
+          type: string
+          maxLength: 256
+        description: The body's field wins
       - name: Calibrant-Language
         in: header
         schema:
@@ -801,6 +807,14 @@ paths:
           - type: string
           - type: 'null'
           title: Language
+      - name: segment
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Segment
       - name: model
         in: query
         required: false
@@ -915,6 +929,14 @@ paths:
           - type: string
           - type: 'null'
           title: Language
+      - name: segment
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Segment
       - name: model
         in: query
         required: false
@@ -1076,6 +1098,14 @@ paths:
           - type: string
           - type: 'null'
           title: Language
+      - name: segment
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Segment
       - name: model
         in: query
         required: false
@@ -1416,6 +1446,17 @@ components:
           default: null
           description: The level used, or null with `automate` false
           title: Max Error
+        recall:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - type: number
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: By option, the level used; or null, with it in every set
+          title: Recall
         type:
           anyOf:
           - type: string
@@ -1511,6 +1552,11 @@ components:
           - type: 'null'
           title: Question
           description: As it was asked
+        question_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Question Id
         raw:
           title: Raw
           description: The upstream's probabilities
@@ -1545,6 +1591,7 @@ components:
       type: object
       required:
       - question
+      - question_id
       - raw
       - served
       - group
@@ -1856,6 +1903,93 @@ components:
       - by_cap
       title: Certainty
       description: Where loss sits among accepted answers. A share of loss is null when there was no loss.
+    CohortSpec:
+      properties:
+        labels:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Labels
+        items:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Items
+        coverage:
+          additionalProperties:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: object
+          title: Coverage
+          description: By level, the least plausibility that is in the set
+        max_error:
+          additionalProperties:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: object
+          title: Max Error
+          description: By level, the least top probability that is automated
+        error_shown:
+          anyOf:
+          - additionalProperties:
+              type: number
+              maximum: 1.0
+              minimum: 0.0
+            type: object
+          - type: 'null'
+          title: Error Shown
+          description: By `max_error`, a lower bound that also holds
+        by_option:
+          anyOf:
+          - additionalProperties:
+              additionalProperties:
+                items:
+                  type: number
+                  maximum: 1.0
+                  minimum: 0.0
+                type: array
+                maxItems: 2
+                minItems: 2
+              type: object
+            propertyNames:
+              const: coverage
+            type: object
+          - type: 'null'
+          title: By Option
+          description: By promise and level, a threshold for each of two options
+        recall:
+          anyOf:
+          - patternProperties:
+              ^(0|[1-9][0-9]{0,5})$:
+                $ref: '#/components/schemas/RecallSpec'
+            type: object
+          - type: 'null'
+          title: Recall
+          description: By the position of the option
+        held_out_accuracy:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Held Out Accuracy
+        reference:
+          $ref: '#/components/schemas/Baseline'
+        history:
+          anyOf:
+          - $ref: '#/components/schemas/calibrant__calibration__file__History'
+          - type: 'null'
+      type: object
+      required:
+      - labels
+      - items
+      - coverage
+      - max_error
+      - reference
+      title: CohortSpec
+      description: Thresholds, and the labelled answers that they rest on.
     Comparison:
       properties:
         answers:
@@ -1958,26 +2092,57 @@ components:
       title: DecisionPage
     DecisionRequest:
       additionalProperties: true
-      description: The upstream's request. All but the promises asked for, `trust` and `reference` is forwarded.
+      description: The upstream's request. All but the promises, `trust`, `reference`, `segment` and the ids is forwarded.
       properties:
         coverage:
           anyOf:
           - exclusiveMaximum: 1
             exclusiveMinimum: 0
             type: number
+          - additionalProperties:
+              anyOf:
+              - exclusiveMaximum: 1
+                exclusiveMinimum: 0
+                type: number
+              - type: 'null'
+            type: object
           - type: 'null'
           default: null
-          description: Add a `set` that holds the truth this often
+          description: 'Add a `set` that holds the truth this often: a level, or one by question name'
           title: Coverage
         max_error:
           anyOf:
           - exclusiveMaximum: 1
             exclusiveMinimum: 0
             type: number
+          - additionalProperties:
+              anyOf:
+              - exclusiveMaximum: 1
+                exclusiveMinimum: 0
+                type: number
+              - type: 'null'
+            type: object
           - type: 'null'
           default: null
-          description: Add `automate`, with at most this share of errors
+          description: 'Add `automate`, with at most this share of errors: a level, or one by question name'
           title: Max Error
+        recall:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - additionalProperties:
+                  anyOf:
+                  - exclusiveMaximum: 1
+                    exclusiveMinimum: 0
+                    type: number
+                  - type: 'null'
+                type: object
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: 'By question and option: where that is the truth, this often in `set` and not automated as another'
+          title: Recall
         model:
           anyOf:
           - type: string
@@ -2013,6 +2178,26 @@ components:
           default: null
           description: The caller's own id, for late labels
           title: Reference
+        segment:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: 'null'
+          default: null
+          description: A part of the caller's traffic, such as a tenant
+          title: Segment
+        question_ids:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - type: string
+              - type: integer
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: By question name. Those with the same id, type and options are one question
+          title: Question Ids
         language:
           anyOf:
           - type: string
@@ -2061,6 +2246,11 @@ components:
         language:
           type: string
           title: Language
+        segment:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Segment
         calibration:
           anyOf:
           - type: integer
@@ -2099,6 +2289,7 @@ components:
       - created_at
       - model
       - language
+      - segment
       - calibration
       - reference
       - audit
@@ -2151,6 +2342,13 @@ components:
             $ref: '#/components/schemas/GroupSpec'
           type: array
           title: Groups
+        questions:
+          additionalProperties:
+            $ref: '#/components/schemas/QuestionSpec'
+          type: object
+          title: Questions
+          description: By key, those with a group of their own
+          default: {}
         reference:
           $ref: '#/components/schemas/Baseline'
       type: object
@@ -2401,6 +2599,82 @@ components:
       description: One question in one language from one model, or with no `key` all the rest.
     GroupSpec:
       properties:
+        labels:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Labels
+        items:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Items
+        coverage:
+          additionalProperties:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: object
+          title: Coverage
+          description: By level, the least plausibility that is in the set
+        max_error:
+          additionalProperties:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: object
+          title: Max Error
+          description: By level, the least top probability that is automated
+        error_shown:
+          anyOf:
+          - additionalProperties:
+              type: number
+              maximum: 1.0
+              minimum: 0.0
+            type: object
+          - type: 'null'
+          title: Error Shown
+          description: By `max_error`, a lower bound that also holds
+        by_option:
+          anyOf:
+          - additionalProperties:
+              additionalProperties:
+                items:
+                  type: number
+                  maximum: 1.0
+                  minimum: 0.0
+                type: array
+                maxItems: 2
+                minItems: 2
+              type: object
+            propertyNames:
+              const: coverage
+            type: object
+          - type: 'null'
+          title: By Option
+          description: By promise and level, a threshold for each of two options
+        recall:
+          anyOf:
+          - patternProperties:
+              ^(0|[1-9][0-9]{0,5})$:
+                $ref: '#/components/schemas/RecallSpec'
+            type: object
+          - type: 'null'
+          title: Recall
+          description: By the position of the option
+        held_out_accuracy:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Held Out Accuracy
+        reference:
+          $ref: '#/components/schemas/Baseline'
+        history:
+          anyOf:
+          - $ref: '#/components/schemas/calibrant__calibration__file__History'
+          - type: 'null'
         name:
           type: string
           maxLength: 400
@@ -2424,78 +2698,29 @@ components:
           type: object
           title: Serves
           description: Languages by question key, or by type and size for new questions
-        labels:
-          type: integer
-          maximum: 1000000000000000.0
-          minimum: 0.0
-          title: Labels
-        items:
-          type: integer
-          maximum: 1000000000000000.0
-          minimum: 0.0
-          title: Items
         scaling:
           $ref: '#/components/schemas/ScalingSpec'
-        coverage:
-          additionalProperties:
-            type: number
-            maximum: 1.0
-            minimum: 0.0
-          type: object
-          title: Coverage
-          description: By level, the least plausibility that is in the set
-        max_error:
-          additionalProperties:
-            type: number
-            maximum: 1.0
-            minimum: 0.0
-          type: object
-          title: Max Error
-          description: By level, the least top probability that is automated
-        held_out_accuracy:
-          anyOf:
-          - type: number
-            maximum: 1.0
-            minimum: 0.0
-          - type: 'null'
-          title: Held Out Accuracy
-        by_option:
+        segments:
           anyOf:
           - additionalProperties:
-              additionalProperties:
-                items:
-                  type: number
-                  maximum: 1.0
-                  minimum: 0.0
-                type: array
-                maxItems: 2
-                minItems: 2
-              type: object
-            propertyNames:
-              const: coverage
+              $ref: '#/components/schemas/CohortSpec'
             type: object
           - type: 'null'
-          title: By Option
-          description: By promise and level, a threshold for each of two options
-        reference:
-          $ref: '#/components/schemas/Baseline'
-        history:
-          anyOf:
-          - $ref: '#/components/schemas/calibrant__calibration__file__History'
-          - type: 'null'
+          title: Segments
       type: object
       required:
+      - labels
+      - items
+      - coverage
+      - max_error
+      - reference
       - name
       - model
       - scope
       - serves
-      - labels
-      - items
       - scaling
-      - coverage
-      - max_error
-      - reference
       title: GroupSpec
+      description: Its own thresholds are for the traffic that is in none of its `segments`. All share the scaling.
     Health:
       properties:
         status:
@@ -3182,6 +3407,12 @@ components:
         promise:
           type: string
           title: Promise
+        option:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Option
+          description: For `recall`
         level:
           type: number
           title: Level
@@ -3247,6 +3478,20 @@ components:
       - type
       title: Question
       type: object
+    QuestionSpec:
+      properties:
+        name:
+          type: string
+          title: Name
+        wording:
+          type: string
+          title: Wording
+      type: object
+      required:
+      - name
+      - wording
+      title: QuestionSpec
+      description: What a question was, for telling users how a new one differs from it.
     Readiness:
       properties:
         status:
@@ -3347,6 +3592,39 @@ components:
       - recall
       title: RecallRule
       description: The highest threshold on yes that reaches `target` recall on one half, and how it does on the other.
+    RecallSpec:
+      properties:
+        labels:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Labels
+        effective:
+          type: number
+          minimum: 0.0
+          title: Effective
+          description: How many independent, equal labels those are as good as
+        thresholds:
+          additionalProperties:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: object
+          title: Thresholds
+          description: By level, the least belief in the option that is not passed over
+        withheld:
+          anyOf:
+          - additionalProperties:
+              $ref: '#/components/schemas/WithheldSpec'
+            type: object
+          - type: 'null'
+          title: Withheld
+      type: object
+      required:
+      - labels
+      - effective
+      - thresholds
+      title: RecallSpec
     Receipt:
       properties:
         accepted:
@@ -3460,6 +3738,19 @@ components:
           type: array
           title: Flattered
           description: Groups that seem to have learnt the words of these answers
+          default: []
+        whole_decisions:
+          items:
+            $ref: '#/components/schemas/WholeDecisions'
+          type: array
+          title: Whole Decisions
+          default: []
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+          description: Harm that an average hides, each with its remedy
           default: []
       type: object
       required:
@@ -3886,13 +4177,14 @@ components:
         scope:
           anyOf:
           - enum:
+            - segment
             - question_language
             - question
             - pooled
             - imported
             type: string
           - type: 'null'
-          description: The traffic that the coverage averages over
+          description: The traffic that the promises average over
           title: Scope
         note:
           anyOf:
@@ -3910,6 +4202,15 @@ components:
           - type: 'null'
           default: null
           title: Note
+        labels_needed:
+          anyOf:
+          - additionalProperties:
+              type: integer
+            type: object
+          - type: 'null'
+          default: null
+          description: For each option whose recall is null, the fewest labels of it that would earn it
+          title: Labels Needed
         upstream_choice:
           anyOf:
           - type: string
@@ -3962,6 +4263,69 @@ components:
       - id
       - active
       title: Uploaded
+    WholeDecisions:
+      properties:
+        level:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Level
+          description: The `max_error` of each answer; null for the log as it was served
+        n:
+          type: integer
+          title: N
+        share:
+          type: number
+          title: Share
+        any_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Any Error
+          description: The share of those with a wrong answer. No promise bounds it
+        interval:
+          anyOf:
+          - prefixItems:
+            - type: number
+            - type: number
+            type: array
+            maxItems: 2
+            minItems: 2
+          - type: 'null'
+          title: Interval
+      type: object
+      required:
+      - level
+      - n
+      - share
+      - any_error
+      - interval
+      title: WholeDecisions
+      description: 'Among `n` decisions with several answers, all labelled: the `share` with every answer automated.'
+    WithheldSpec:
+      properties:
+        answers:
+          items:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: array
+          title: Answers
+          description: Those that go to a person instead
+        errors:
+          items:
+            type: number
+            maximum: 1.0
+            minimum: 0.0
+          type: array
+          title: Errors
+          description: Those of them whose truth is the option
+      type: object
+      required:
+      - answers
+      - errors
+      title: WithheldSpec
+      description: For each `max_error` from the loosest on, shares of what it would automate. Zeros at the end are left off.
     Yardsticks:
       properties:
         uniform:

@@ -64,12 +64,13 @@ def nginx(folder, response):
         yield f"http://127.0.0.1:{port}"
 
 
-def wrk(folder, url, request, connections, seconds, pause_ms=0):
-    """Each request differs in its state, and in its reference if it has one."""
+def wrk(folder, url, request, connections, seconds, pause_ms=0, segments=0):
+    """Each request differs in its state, and in its reference if it has one. SEGMENT stands for one of so many."""
+    with_segment = f':gsub("SEGMENT", math.random(0, {segments - 1}))' if segments else ""
     (folder / "post.lua").write_text(
         f"local body, n = [==[{json.dumps(request)}]==], os.time() % 100000 * 10000\n"
         "request = function() n = n + 1\n"
-        'return wrk.format("POST", nil, {}, (body:gsub("NUMBER", n, 2))) end\n'
+        f'return wrk.format("POST", nil, {{}}, (body:gsub("NUMBER", n, 2){with_segment})) end\n'
         + (f"delay = function() return math.random(0, {2 * pause_ms}) end\n" if pause_ms else "")
         + "done = function(s, l) local e = s.errors; print('RESULT', s.requests / s.duration * 1e6, "
         "l:percentile(50) / 1e3, l:percentile(99) / 1e3, e.connect + e.read + e.write + e.status + e.timeout) end\n"

@@ -12,12 +12,27 @@ from tempfile import TemporaryDirectory
 from benchmarks.files import files
 from benchmarks.large_log import large_log
 from benchmarks.reaction import reaction
+from benchmarks.segments import fit_segments, with_everything
 from benchmarks.serving import in_flight, limits, serving, trust, with_text
 from benchmarks.soak import soak, storage
 from benchmarks.text import text
 from tests.support.postgres import Postgres
 
-_IN_ORDER = serving, with_text, in_flight, limits, trust, storage, files, text, large_log, reaction, soak
+_IN_ORDER = (
+    serving,
+    with_text,
+    with_everything,
+    in_flight,
+    limits,
+    trust,
+    storage,
+    files,
+    fit_segments,
+    text,
+    large_log,
+    reaction,
+    soak,
+)
 PARTS = {part.__name__: part for part in _IN_ORDER}
 
 

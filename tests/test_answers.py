@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.deciding.decide import decide
 from calibrant.deciding.systemone import read_case
-from calibrant.promises.asks import read_asks
+from calibrant.promises.asks import read_wishes
 from calibrant.wire.jsontext import dumps
 from tests.support.deciding import answered
 from tests.support.upstream import QUESTIONS, RESPONSE
@@ -203,7 +203,9 @@ def test_an_answer_gets_the_same_bits_alone_and_in_a_crowd_and_deciding_changes_
     untouched = copy.deepcopy(rows)
     asks = [{"coverage": 0.9, "max_error": 0.1, "trust": True}, {"coverage": 0.99}, {}]
     cases = [
-        read_case(row, row["response"], read_asks(asks[at % 3]), language="en", state_length=10, embeddings={})
+        read_case(
+            row, row["response"], read_wishes(asks[at % 3]).asks(row), language="en", state_length=10, embeddings={}
+        )
         for at, row in enumerate(rows)
     ]
     assert decide(file, cases) == [decide(file, [case])[0] for case in cases]

@@ -9,7 +9,7 @@ import pytest
 
 import calibrant
 from calibrant.calibration.file import FORMAT
-from calibrant.promises.kinds import KINDS
+from calibrant.promises.kinds import every_topic
 from calibrant.store import codecs
 from calibrant.wire.served import Grant, Served
 from tests.support.freeze import ASKS
@@ -19,6 +19,8 @@ from tests.support.shared import ROOT, read_lines
 from tests.support.upstream import IMPORTED, REQUEST
 
 RELEASED = ROOT / "tests/fixtures/0.1.0"
+# The positions that this release has added.
+UNSET = [None] * 4
 LATER = ["a field", {"from": "a later release"}]
 
 
@@ -34,8 +36,8 @@ def spool_with(data_dir, content):
 def test_a_later_releases_fields_are_skipped_in_the_spool_and_in_answers(serve, tmp_path):
     lines = []
     for decision, questions in spooled_lines():
-        decision[9] = json.dumps([[*answer, None, None, None, *LATER] for answer in json.loads(decision[9])])
-        lines.append([[*decision, None, None, None, *LATER], [question + LATER for question in questions], *LATER])
+        decision[9] = json.dumps([[*answer, *UNSET, *LATER] for answer in json.loads(decision[9])])
+        lines.append([[*decision, *UNSET, *LATER], [question + LATER for question in questions], *LATER])
     spool_with(tmp_path / "later", "".join(json.dumps(line) + "\n" for line in lines).encode())
     shutil.copytree(RELEASED / "spool", tmp_path / "released/spool")
     later, released = (serve(data_dir=tmp_path / name) for name in ("later", "released"))
@@ -64,7 +66,7 @@ def test_the_spool_keeps_a_whole_record_that_it_cannot_read_until_its_ticket_is_
     assert kept() == b"".join(unreadable[1:])
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [topic.key for topic in every_topic([1])])
 @pytest.mark.parametrize("made", [True, False])
 def test_every_kind_of_promise_is_logged(name, made):
     served = [Served("q", grants={name: Grant(0.25, made)})]
@@ -88,7 +90,7 @@ def test_a_later_releases_fields_are_skipped_in_a_job_and_in_the_monitors_readin
     service.upload(IMPORTED)
     service.decide(REQUEST | {"reference": "T-1"})
     service.label([{"reference": "T-1", "question": next(iter(REQUEST["questions"])), "label": "none of these"}])
-    readings = json.dumps([["observed_ece", "default", "", 0.25, *LATER], ["later_series", "default", "", 1]])
+    readings = json.dumps([["observed_ece", "default", "", 0.25, "", *LATER], ["later_series", "default", "", 1]])
     request = json.dumps({"days": 2.0, "later": LATER})
     with closing(sqlite3.connect(service.data_dir / "calibrant.db", isolation_level=None)) as database:
         eventually(

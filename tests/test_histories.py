@@ -32,6 +32,7 @@ def test_the_promises_hold_however_labels_come(name):
     histories = lives(replace(scenario, days=min(scenario.days, 60)), 3)
     assert not any(history.bound_broken() or history.suspended for history in histories)
     assert coverage(histories) >= COVERAGE - 0.005
+    assert not scenario.recall or np.mean([history.mean_recall() for history in histories]) >= scenario.recall
     assert any(history.automated[-1] > 0.3 for history in histories) == (scenario.world != HOPELESS)
 
 

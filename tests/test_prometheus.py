@@ -91,7 +91,8 @@ def prometheus(service, module_upstream, tmp_path_factory):
     """It has seen the service idle, then with labelled traffic, a few notes and a few upstream errors."""
     with Prometheus().scraping(service, tmp_path_factory.mktemp("prometheus")) as server:
         rows = World().rows(seeded(2), 400)
-        service.decide_all([replaying(row, coverage=0.9, max_error=0.2, reference=row["id"]) for row in rows])
+        asks = {"coverage": 0.9, "max_error": 0.2, "recall": {"q": {"o001": 0.6}}}
+        service.decide_all([replaying(row, reference=row["id"], **asks) for row in rows])
         service.label(labels_for(rows))
         service.decide_all([replaying(row, coverage=0.9) for row in World(model="other").rows(seeded(3), 3)])
         module_upstream.script = lambda exchange: exchange.reply(503, b"{}")

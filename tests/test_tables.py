@@ -32,10 +32,10 @@ KNOWN = {"questions": QUESTIONS, "model": MODEL}
 
 
 def read(rows, **known):
-    """All that a fit or a report is given, but for the name of each decision."""
+    """All that a fit or a report is given, but for the name and the size of each decision."""
     answers = [answer for row in Inputs(rows, **known) for answer in row.labelled(LeftOut(), raw_only=True)]
     assert answers
-    return [answer._replace(decision="") for answer in answers]
+    return [answer._replace(decision="", siblings=0) for answer in answers]
 
 
 def saved(tmp_path, content, name="table.csv"):

@@ -24,6 +24,22 @@ tests:
       - {alertname: CalibrantMiscalibrated, eval_time: 60m}
       - {alertname: CalibrantDrift, eval_time: 60m}
 
+  - name: a recall that the audit cannot check
+    interval: 5m
+    input_series:
+      - {series: 'calibrant_audit_too_thin{job="calibrant", group="fraud", level="0.9", option="yes"}', values: 1x900}
+      - {series: 'calibrant_audit_too_thin{job="calibrant", group="team", level="0.9", option="legal"}', values: 0x900}
+    alert_rule_test:
+      - {alertname: CalibrantRecallUnchecked, eval_time: 71h}
+      - alertname: CalibrantRecallUnchecked
+        eval_time: 73h
+        exp_alerts:
+          - exp_labels: {job: calibrant, severity: warning}
+            exp_annotations:
+              summary: For three days the audit has been too thin to check a recall that is being promised.
+              description: Raise the audit rate, so that people see more of the automated answers.
+              groups: "[fraud]"
+
   - name: probabilities are off while the promises hold
     interval: 1m
     input_series:

@@ -3,7 +3,7 @@ groups:
   - name: calibrant-promises
     rules:
       - alert: CalibrantPromiseBroken
-        expr: max by (job) (calibrant_drift_alarm{signal=~"coverage|automated_error"}) == 1
+        expr: max by (job) (calibrant_drift_alarm{signal=~"coverage|automated_error|recall"}) == 1
         for: 5m
         labels:
           severity: warning
@@ -11,7 +11,21 @@ groups:
           summary: Labels showed that a promise failed, so it is suspended and its answers go to people.
           description: Find what changed in the model or the traffic. The next recalibration replaces the group.
           groups: >-
-            {{ range printf "max by (group) (calibrant_drift_alarm{job=%q, signal=~'coverage|automated_error'}) == 1"
+            {{ range printf
+            "max by (group) (calibrant_drift_alarm{job=%q, signal=~'coverage|automated_error|recall'}) == 1"
+            $labels.job | query | sortByLabel "group" }}[{{ .Labels.group }}]{{ end }}
+
+      - alert: CalibrantRecallUnchecked
+        expr: max by (job) (calibrant_audit_too_thin) == 1
+        # A new calibration has few labels of its own at first.
+        for: 4320m
+        labels:
+          severity: warning
+        annotations:
+          summary: For three days the audit has been too thin to check a recall that is being promised.
+          description: Raise the audit rate, so that people see more of the automated answers.
+          groups: >-
+            {{ range printf "max by (group) (calibrant_audit_too_thin{job=%q}) == 1"
             $labels.job | query | sortByLabel "group" }}[{{ .Labels.group }}]{{ end }}
 
       - alert: CalibrantMiscalibrated
@@ -19,7 +33,7 @@ groups:
         expr: |
           max by (job) (
             calibrant_drift_alarm{signal="ece"} == 1
-            unless on (job, group) calibrant_drift_alarm{signal=~"coverage|automated_error"} == 1
+            unless on (job, group) calibrant_drift_alarm{signal=~"coverage|automated_error|recall"} == 1
           )
         for: 30m
         labels:

@@ -45,7 +45,7 @@ def unchanged_stream_alarms(seed, answers=100_000, labelled=5000, fitted_on=400)
     right = (calibrated.top == gold).astype(float)
 
     def failures(ask):
-        tally = ask.kind.judge(route.decide(calibrated, ask).fate(calibrated.top, gold))
+        tally = ask.judge(route.decide(calibrated, ask).fate(calibrated.top, gold))
         return tally.failed[tally.about]
 
     missed = failures(Ask(Coverage, 0.9))

@@ -2,7 +2,7 @@
 
 from calibrant.deciding.decide import decide
 from calibrant.deciding.systemone import Stamp, read_case, render
-from calibrant.promises.asks import read_asks
+from calibrant.promises.asks import read_wishes
 from calibrant.wire.request import language_of
 
 
@@ -10,7 +10,13 @@ def answered(calibrator, request, response, **asks):
     """Renders into the response, and gives the record of each answer."""
     language = language_of(request)
     case = read_case(
-        request, response, read_asks(asks), language=language, state_length=10, embeddings={}, keep_layers=True
+        request,
+        response,
+        read_wishes(asks).asks(request),
+        language=language,
+        state_length=10,
+        embeddings={},
+        keep_layers=True,
     )
     (decided,) = decide(calibrator, [case])
     render(response, case, decided, Stamp())

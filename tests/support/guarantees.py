@@ -73,9 +73,9 @@ def study(items, rounded, fits, worlds=WORLDS, copies=1, jitter=0.0, label=None)
 def _measure(route, calibrated, true, found):
     found.reads_text.append(route.lexicon is not None)
     for level in LEVELS:
-        ruling = route.decide(calibrated, Ask(Coverage, level))
-        if ruling.grant.made:
-            found.coverage[level].append((ruling.sets * true).sum(axis=1).mean())
+        ask = Ask(Coverage, level)
+        if route.offer(ask).grant.made:
+            found.coverage[level].append((route.decide(calibrated, ask).sets * true).sum(axis=1).mean())
     chance_of_error = 1 - pick(true, calibrated.top)
     for level in ERRORS:
         automated = route.decide(calibrated, Ask(ErrorBound, level)).automate

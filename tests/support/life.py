@@ -25,17 +25,20 @@ from calibrant.feedback.traffic import Demand, Traffic
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
 from calibrant.monitoring.checks import check
 from calibrant.monitoring.suspending import next_steps
-from calibrant.promises.asks import read_asks
+from calibrant.promises.asks import Ask, Asks
+from calibrant.promises.coverage import Coverage
+from calibrant.promises.error import ErrorBound
+from calibrant.promises.recall import Recall
 from calibrant.stats.arrays import pick
 from calibrant.wire.answers import Answer
 from calibrant.wire.labelled import LabelledAnswer, Logging, Truth
 from calibrant.wire.served import AUTOMATED
 from tests.support import writers
+from tests.support.rare import RARE, with_share
 from tests.support.worlds import World, population, seeded
 
 COVERAGE = 0.9
 MAX_ERROR = 0.05
-ASKS = read_asks({"coverage": COVERAGE, "max_error": MAX_ERROR})
 DAY = 86_400
 # Right about five times in six, with errors that grow smoothly as more is automated.
 USUAL = World(width=3, signal=4.5, noise=0.6, sharpness=1.5, rounded=False)
@@ -90,6 +93,17 @@ class Scenario:
     change: int = 10**9
     last_job: int = 10**9
     window_days: int = 30
+    # The level of recall that is asked for the option RARE; and among how many like segments tickets are spread.
+    recall: float | None = None
+    segments: int = 0
+
+    @property
+    def asks(self):
+        recall = [Ask(Recall, self.recall, RARE)] if self.recall else []
+        return Asks((Ask(Coverage, COVERAGE), Ask(ErrorBound, MAX_ERROR), *recall))
+
+    def traffic(self, world, ticket=0):
+        return world.traffic()._replace(segment=f"tenant {ticket % self.segments}" if self.segments else None)
 
 
 @dataclass
@@ -99,11 +113,16 @@ class History:
     coverage: list = field(default_factory=list)
     error: list = field(default_factory=list)
     automated: list = field(default_factory=list)
+    recall: list = field(default_factory=list)
     suspended: list = field(default_factory=list)
     reasons: list = field(default_factory=list)
 
     def bound_broken(self, first_day=0):
         return any(error > MAX_ERROR for error in self.error[first_day:])
+
+    def mean_recall(self):
+        promised = [each for each in self.recall if each is not None]
+        return np.mean(promised) if promised else np.nan
 
     def mean_coverage(self, first_day=0):
         promised = [each for each in self.coverage[first_day:] if each is not None]
@@ -159,8 +178,10 @@ class Life:
         question = world.question
         answers = [Answer(question, each, each.index(max(each))) for each in vectors[order].tolist()]
         states = world.states(self.random, golds)
+        keys = [scenario.traffic(world, ticket) for ticket in range(len(golds))]
+        asks = scenario.asks
         cases = [
-            Case(world.model, "en", 0, ASKS, [Given("q", answer)], {}, states[owner])
+            Case(world.model, "en", 0, asks, [Given("q", answer)], {}, states[owner], keys[owner].segment)
             for answer, owner in zip(answers, owners[order].tolist(), strict=True)
         ]
         by_ticket = defaultdict(list)
@@ -169,7 +190,7 @@ class Life:
             draw = self._dispatcher(day, at).dispatch(case, [served], {})
             by_ticket[owner].append((served, draw, (day + 1 + start) * DAY + at / 100))
         for owner, messages in by_ticket.items():
-            self._close(day, f"{day + start}-{owner}", int(golds[owner]), messages, world, states[owner])
+            self._close(day, f"{day + start}-{owner}", int(golds[owner]), messages, keys[owner], states[owner])
 
     def night(self, day):
         self.labelled += self._due.pop(day, [])
@@ -180,7 +201,7 @@ class Life:
         if self.file:
             self._monitor(evidence)
         if day <= self.scenario.last_job and counted(evidence).items >= ITEMS_FOR_QUESTION:
-            demand = Demand(self.scenario.world.traffic(), "q", ASKS.promises)
+            demand = Demand(self.scenario.world.traffic(), "q", self.scenario.asks.promises)
             traffic = Traffic({self.scenario.world.model}, Counter({demand: 100}))
             proposal = propose(Situation(evidence, self.file, self.suspensions, self.attempts, traffic), _JOB)
             self.attempts |= proposal.attempts
@@ -206,7 +227,7 @@ class Life:
             self._dispatchers[key] = Dispatcher(rates[period], Random(f"{self._seed} {key}"))
         return self._dispatchers[key]
 
-    def _close(self, day, name, gold, messages, world, state):
+    def _close(self, day, name, gold, messages, traffic, state):
         """A label by reference reaches every message. Copies have no reference, and each is labelled by itself."""
         has_reference = self.scenario.copies == 1
         for part in [messages] if has_reference else [[each] for each in messages]:
@@ -218,7 +239,7 @@ class Life:
                     decision=str(decided_at),
                     item=name if has_reference else str(decided_at),
                     name="q",
-                    traffic=world.traffic(),
+                    traffic=traffic,
                     raw=served.answer.raw,
                     top=served.answer.top,
                     truth=Truth(outcome.label, said=outcome.said),
@@ -239,7 +260,7 @@ class Life:
 
     def measure(self, day):
         world = self.world_on(day)
-        route = under(self.calibrator, self.suspensions).route(world.traffic())
+        route = under(self.calibrator, self.suspensions).route(self.scenario.traffic(world))
         key = world, route.group, bool(route.suspended)
         if key not in self._truths:
             raw, true, gold = self.draw(world, _POPULATION // self.scenario.messages)
@@ -247,14 +268,17 @@ class Life:
             raw = raw.reshape(len(true), -1)
             gold = np.repeat(gold, self.scenario.messages)
             calibrated, true = population(world, self.random, route, raw, true, gold)
-            sets, automation = (route.decide(calibrated, ask) for ask in ASKS.promises)
-            automated = automation.automate
+            asks = self.scenario.asks.promises
+            is_made = {ask.kind: offer.grant.made for ask, offer in route.offers(asks).items()}
+            sets, automated, _ = route.decide(calibrated, *asks)
+            is_recalled = sets[:, RARE] & ~(automated & (calibrated.top != RARE))
             self._truths[key] = (
-                (sets.sets * true).sum(axis=1).mean() if sets.grant.made else None,
+                (sets * true).sum(axis=1).mean() if is_made[Coverage] else None,
                 1 - pick(true, calibrated.top)[automated].mean() if automated.any() else 0.0,
                 automated.mean(),
+                np.average(is_recalled, weights=true[:, RARE]) if is_made.get(Recall) else None,
             )
-        for column, value in zip(("coverage", "error", "automated"), self._truths[key], strict=True):
+        for column, value in zip(("coverage", "error", "automated", "recall"), self._truths[key], strict=True):
             getattr(self.history, column).append(value)
 
 
@@ -303,6 +327,9 @@ GIVEN_AWAY = Scenario(
     days=10,
 )
 
+# One ticket in twenty is a fraud.
+FRAUD = with_share(World("noul", 2, signal=2.5, noise=1, rounded=False), 0.05)
+
 SCENARIOS = {
     "People's outcomes, and a 5% audit": Scenario(),
     "Misrouted tickets close later": Scenario(label=slow),
@@ -313,5 +340,7 @@ SCENARIOS = {
     "States come three times, with no reference": Scenario(copies=3, tickets_a_day=150),
     "Four workers, and an audit rate that changes": Scenario(workers=4, audit_rates=(0.2, 0.02, 0.1)),
     "People's outcomes, with useful text": Scenario(replace(USUAL, noise=2, writer=writers.useful)),
+    "Recall of 0.9 for one ticket in twenty, and late labels": Scenario(FRAUD, slow, tickets_a_day=400, recall=0.9),
+    "Three segments, and late labels": Scenario(label=slow, tickets_a_day=750, segments=3),
     "180 nightly jobs, where the least error is 6%": Scenario(HOPELESS, days=180, tickets_a_day=12),
 }

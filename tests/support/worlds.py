@@ -35,6 +35,7 @@ class World:
     rounded: bool = True
     instructions: str = "Which one?"
     model: str = "simulated"
+    segment: str | None = None
     # Given the random generator and the labels, it writes each one's state.
     writer: Callable | None = None
 
@@ -53,7 +54,7 @@ class World:
         return read_question(self.asked, {})
 
     def traffic(self, language="en"):
-        return TrafficKey(self.model, self.question, language)
+        return TrafficKey(self.model, self.question, language, self.segment)
 
     def draw(self, random, items, copies=1, jitter=0.0):
         """Raw probabilities, true probabilities and labels. An item's copies share their label."""
@@ -72,8 +73,13 @@ class World:
     def states(self, random, gold):
         return self.writer(random, gold) if self.writer else [None] * len(gold)
 
-    def answers(self, random, items, copies=1, jitter=0.0, language="en", name="q"):
+    def answers(self, random, items, copies=1, jitter=0.0, language="en", name="q", chances=None):
+        """`chances` gives each of the raw answers its chance of a label, and weighs those that get one."""
         raw, _, gold = self.draw(random, items, copies, jitter)
+        weights = np.ones(len(gold))
+        if chances:
+            is_labelled = random.random(len(gold)) < chances(raw)
+            raw, gold, weights = raw[is_labelled], gold[is_labelled], 1 / chances(raw)[is_labelled]
         traffic = self.traffic(language)
         batch = random.integers(1 << 60)
         states = self.states(random, gold)
@@ -85,7 +91,7 @@ class World:
                 traffic=traffic,
                 raw=probabilities,
                 top=probabilities.index(max(probabilities)),
-                truth=Truth(label),
+                truth=Truth(label, weight=float(weights[at])),
                 state=states[at],
             )
             for at, (probabilities, label) in enumerate(zip(raw.tolist(), gold.tolist(), strict=True))
@@ -102,6 +108,7 @@ class World:
                 "targets": {name: {"label": each.traffic.question.options[each.truth.gold]}},
                 "response": {"model": self.model, "answers": {name: body_of(each)}},
             }
+            | ({"segment": self.segment} if self.segment else {})
             for each in self.answers(random, items)
         ]
 

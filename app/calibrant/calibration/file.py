@@ -23,9 +23,9 @@ from calibrant.stats.lexicon import Lexicon
 from calibrant.stats.probes import BASIC_FEATURES
 from calibrant.wire.jsontext import dumps, plain
 from calibrant.wire.language import normal_tag
-from calibrant.wire.questions import TYPES
+from calibrant.wire.questions import TYPES, question_from
 
-# Format 2 added text, thresholds for each option, and trust buckets for each question.
+# Format 2 added text, recall, segments, thresholds for each option, and trust buckets for each question.
 FORMAT: Final = 2
 # How like a known key an unknown one must be, by difflib's ratio, to be taken for a misspelling.
 _LIKENESS = 0.82
@@ -47,6 +47,15 @@ def _level(key: str) -> str:
     except ValueError:
         pass
     raise ValueError("a level must be a number above 0 and below 1, such as 0.9")
+
+
+def _wording(text: str) -> str:
+    try:
+        if question_from(text).type in TYPES:
+            return text
+    except (ValueError, TypeError, LookupError):
+        pass
+    raise ValueError("the wording of a question is damaged; copy the file again, or fit it again")
 
 
 def _monotonic(sign: int, complaint: str) -> Callable[[dict[str, float]], dict[str, float]]:
@@ -71,6 +80,7 @@ Count = Annotated[
 ]
 Key = Annotated[str, AfterValidator(_jevoss_key)]
 Level = Annotated[str, AfterValidator(_level)]
+Position = Annotated[str, Field(pattern=r"^(0|[1-9][0-9]{0,5})$")]
 Thresholds = dict[Level, Share]
 Rising = Annotated[Thresholds, AfterValidator(_monotonic(1, "falls as the level rises,"))]
 Falling = Annotated[Thresholds, AfterValidator(_monotonic(-1, "rises with the level"))]
@@ -160,27 +170,59 @@ class History(_Part):
     changed_at: float | None = Field(default=None, description="Labels from before this are of other traffic")
 
 
-class GroupSpec(_Part):
+class WithheldSpec(_Part):
+    """For each `max_error` from the loosest on, shares of what it would automate. Zeros at the end are left off."""
+
+    answers: list[Share] = Field(description="Those that go to a person instead")
+    errors: list[Share] = Field(description="Those of them whose truth is the option")
+
+
+class RecallSpec(_Part):
+    labels: Count
+    effective: float = Field(ge=0, description="How many independent, equal labels those are as good as")
+    thresholds: Falling = Field(description="By level, the least belief in the option that is not passed over")
+    withheld: dict[Level, WithheldSpec] | None = None
+
+
+class CohortSpec(_Part):
+    """Thresholds, and the labelled answers that they rest on."""
+
+    labels: Count
+    items: Count
+    coverage: Falling = Field(description="By level, the least plausibility that is in the set")
+    max_error: Falling = Field(description="By level, the least top probability that is automated")
+    error_shown: Thresholds | None = Field(default=None, description="By `max_error`, a lower bound that also holds")
+    by_option: dict[Literal["coverage"], dict[Level, _TwoShares]] | None = Field(
+        default=None, description="By promise and level, a threshold for each of two options"
+    )
+    recall: dict[Position, RecallSpec] | None = Field(default=None, description="By the position of the option")
+    held_out_accuracy: Share | None = None
+    baseline: Baseline = Field(alias="reference")
+    history: History | None = None
+
+
+class GroupSpec(CohortSpec):
+    """Its own thresholds are for the traffic that is in none of its `segments`. All share the scaling."""
+
     name: Text = Field(min_length=1, max_length=400)
     model: Text
     scope: FittedScope
     serves: dict[str, list[str]] = Field(description="Languages by question key, or by type and size for new questions")
-    labels: Count
-    items: Count
     scaling: ScalingSpec
-    coverage: Falling = Field(description="By level, the least plausibility that is in the set")
-    max_error: Falling = Field(description="By level, the least top probability that is automated")
-    held_out_accuracy: Share | None = None
-    by_option: dict[Literal["coverage"], dict[Level, _TwoShares]] | None = Field(
-        default=None, description="By promise and level, a threshold for each of two options"
-    )
-    baseline: Baseline = Field(alias="reference")
-    history: History | None = None
+    segments: dict[Text, CohortSpec] | None = None
+
+    @property
+    def cohorts(self) -> dict[str | None, CohortSpec]:
+        """By segment, and under None its own."""
+        return {None: self} | (self.segments or {})
 
     @property
     def width(self) -> int | None:
         """The number of options that it is tied to, if any."""
-        return 2 if self.by_option else self.scaling.width
+        return 2 if any(cohort.by_option for cohort in self.cohorts.values()) else self.scaling.width
+
+    def name_of(self, segment: str | None) -> str:
+        return self.name if segment is None else f"{self.name}/{segment}"
 
     @model_validator(mode="after")
     def _widths_agree(self) -> Self:
@@ -188,13 +230,12 @@ class GroupSpec(_Part):
             raise ValueError("the scaling and the thresholds are for different options; fit the file again")
         return self
 
-    def option_thresholds(self, promise: str) -> dict[float, list[float]]:
-        by_level = next((each for name, each in (self.by_option or {}).items() if name == promise), {})
-        return {float(level): thresholds for level, thresholds in by_level.items()}
 
-    def thresholds(self, promise: str) -> dict[float, float]:
-        """By level, those of the promise with this name."""
-        return {float(level): threshold for level, threshold in getattr(self, promise).items()}
+class QuestionSpec(_Part):
+    """What a question was, for telling users how a new one differs from it."""
+
+    name: Text
+    wording: Annotated[str, AfterValidator(_wording)]
 
 
 class ProbeSpec(_Part):
@@ -221,6 +262,7 @@ class FittedSpec(_Part):
     decision_grade: Share
     models: dict[Text, ModelSpec]
     groups: list[GroupSpec]
+    questions: dict[str, QuestionSpec] = Field(default={}, description="By key, those with a group of their own")
     baseline: Baseline = Field(alias="reference")
 
     @model_validator(mode="before")
@@ -233,7 +275,8 @@ class FittedSpec(_Part):
 
     @model_validator(mode="after")
     def _groups_agree(self) -> Self:
-        if len({group.name for group in self.groups}) < len(self.groups):
+        names = [group.name_of(segment) for group in self.groups for segment in group.cohorts]
+        if len(set(names)) < len(names):
             raise ValueError("two groups share a name; fit the file again")
         if any(group.model not in self.models for group in self.groups):
             raise ValueError("a group's model is missing from `models`; fit the file again")

@@ -1,6 +1,6 @@
-"""A group: the answers that share one scaling and one set of promises."""
+"""A group: the answers that share one set of promises. The segments of a question share its scaling too."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,53 +9,57 @@ import numpy as np
 from calibrant.calibration.file import History, LexiconSpec, ScalingSpec
 from calibrant.promises.arrays import Calibrated, Ruling
 from calibrant.promises.asks import Ask
-from calibrant.promises.kinds import KINDS
-from calibrant.promises.promise import Promise, Threshold
+from calibrant.promises.promise import Offer, Promise, Threshold, Topic
 from calibrant.stats.arrays import Floats, Ints
 from calibrant.stats.lexicon import Lexicon
 from calibrant.stats.scaling import Scaling, Temperature, Terms
 from calibrant.wire.served import Grant, Note, Scope
 
 _MARK_LENGTH = 8
-_NEVER_MADE = {kind: kind() for kind in KINDS.values()}
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """`promises` holds those that were fitted, by their kind, on this many `items`.
+    """`promises` holds those that were fitted, by their topic, on this many `items`.
 
     `digest` is the same for every group that answers the same, in whichever file and under whichever name. What labels
     have shown of a group is kept under it. A fitted one `serves` pairs of a question's key and a language, and has a
-    `history` if a job fitted it.
+    `history` if a job fitted it. One with a `segment` serves only that part of the traffic, and one with none serves
+    all but the `other_segments`.
     """
 
     name: str
     scope: Scope
     digest: str
-    promises: Mapping[type[Promise], Promise]
+    promises: Mapping[Topic, Promise]
     items: int = 0
     serves: frozenset[tuple[str, str]] = frozenset()
     history: History | None = None
     reads_text: bool = False
     held_out_accuracy: float | None = None
+    segment: str | None = None
+    other_segments: frozenset[str] = frozenset()
 
     @property
     def mark(self) -> str | None:
         """What the log keeps with each answer of a group that reads text, since it cannot be worked out again."""
         return self.digest[:_MARK_LENGTH] if self.reads_text else None
 
-    def promise(self, kind: type[Promise]) -> Promise:
-        return self.promises.get(kind) or _NEVER_MADE[kind]
+    def serves_segment(self, segment: str) -> bool:
+        return segment == self.segment if self.segment else segment not in self.other_segments
+
+    def promise(self, kind: type[Promise], option: int | None = None) -> Promise:
+        return self.promises.get(Topic(kind, option)) or kind(option=option)
 
     def threshold_for(self, ask: Ask) -> Threshold | None:
-        return self.promise(ask.kind).threshold_for(ask.level)
+        return self.promise(ask.kind, ask.option).threshold_for(ask.level)
 
 
 class Route(NamedTuple):
     """What a calibration does with some traffic. With no `group` it promises nothing, and `note` says why.
 
-    An ask for one of the kinds in `silent_on` gets neither fields nor a note. `suspended` holds, for each kind that is,
-    the thresholds to serve by meanwhile. If the scaling has a lexicon, an answer with no words goes `without_text`.
+    An ask for one of the kinds in `silent_on` gets neither fields nor a note. `suspended` has the thresholds to serve
+    by meanwhile, for each topic that is. If the scaling has a lexicon, an answer with no words goes `without_text`.
     """
 
     scaling: Scaling | Temperature | None = None
@@ -75,16 +79,25 @@ class Route(NamedTuple):
         makes_runs = self.group is not None and self.group.scope != "imported"
         return Calibrated.of(self.scaling, raw, raw_top, ordered if makes_runs else 0, from_text)
 
-    def decide(self, answers: Calibrated, ask: Ask) -> Ruling:
+    def offers(self, asks: Sequence[Ask]) -> dict[Ask, Offer]:
+        """For asks that must all hold of the same answers. Automation gets what the others leave to it."""
+        beside = [self.offer(ask) for ask in asks if ask.kind.is_about_option]
+        return {ask: self.offer(ask, beside) for ask in asks}
+
+    def offer(self, ask: Ask, beside: Sequence[Offer] = ()) -> Offer:
+        promise = self.group.promise(ask.kind, ask.option) if self.group else ask.kind(option=ask.option)
         if ask.kind in self.silent_on:
-            return Ruling(Grant(ask.level, made=False))
-        promise = self.group.promise(ask.kind) if self.group else _NEVER_MADE[ask.kind]
+            return Offer(Grant(ask.level, made=False), promise.closed)
         if meanwhile := self.meanwhile(ask):
-            return promise.decide_suspended(answers, ask.level, meanwhile)
-        return promise.decide(answers, ask.level)
+            return promise.offer_suspended(ask.level, meanwhile)
+        return promise.offer(ask.level, beside)
+
+    def decide(self, answers: Calibrated, *asks: Ask) -> Ruling:
+        """What they all do with the answers."""
+        return Ruling.together([ask.rule(answers, offer.threshold) for ask, offer in self.offers(asks).items()])
 
     def meanwhile(self, ask: Ask) -> Promise | None:
-        return next((promise for promise in self.suspended if type(promise) is ask.kind), None)
+        return next((promise for promise in self.suspended if promise.topic == ask.topic), None)
 
 
 def scaling_from(spec: ScalingSpec) -> Scaling:

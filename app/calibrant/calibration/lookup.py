@@ -5,12 +5,23 @@ from copy import copy
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
-from calibrant.calibration.file import Baseline, CalibrationFile, FittedSpec, GroupSpec, read_file
+from calibrant.calibration.conditions import Conditions
+from calibrant.calibration.file import (
+    Baseline,
+    CalibrationFile,
+    CohortSpec,
+    FittedSpec,
+    GroupSpec,
+    QuestionSpec,
+    read_file,
+)
 from calibrant.calibration.groups import Group, Route, scaling_from
+from calibrant.calibration.thresholds import promises_in
 from calibrant.calibration.trust import Probe
+from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
 from calibrant.promises.kinds import KINDS
-from calibrant.promises.promise import Promise
+from calibrant.promises.promise import Promise, Topic
 from calibrant.stats.conformal import items_needed
 from calibrant.stats.scaling import Temperature
 from calibrant.wire.answers import without_checkpoint
@@ -25,6 +36,8 @@ ALL_TRAFFIC = "all"
 # JevOss rounds thresholds to six decimals, which could drop a whole tie from the sets.
 _ROUNDING = 5e-7
 _UNCHANGED = Temperature(1.0)
+# Callers may ask for any levels, so what is worked out for them is kept only for this many asks.
+_MOST_ASKS_KEPT = 20_000
 
 
 class Calibrator:
@@ -36,14 +49,19 @@ class Calibrator:
         self._probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
         self.question_keys: set[str] = set()
+        self.segments: set[str] = set()
+        self.questions: Mapping[str, QuestionSpec] = {}
         self.decision_grade: float | None = None
         self.suspended: Mapping[str, tuple[Promise, ...]] = {}
         self._has_noul_sets = False
+        self._conditions: dict[tuple[Route, tuple[Ask, ...]], Conditions] = {}
+        self._asks_kept = 0
 
     def suspending(self, suspended: Mapping[str, tuple[Promise, ...]]) -> Self:
         """The same, but for some promises of the groups with these names."""
         changed = copy(self)
         changed.suspended = suspended
+        changed._conditions = {}
         return changed
 
     def route(self, traffic: TrafficKey) -> Route:
@@ -54,6 +72,16 @@ class Calibrator:
             # A file with no thresholds for nouls says nothing about their sets.
             return route._replace(silent_on=(Coverage,))
         return route
+
+    def conditions(self, route: Route, asks: tuple[Ask, ...]) -> Conditions:
+        found = self._conditions.get((route, asks))
+        if found is None:
+            self._asks_kept += len(asks)
+            if self._asks_kept > _MOST_ASKS_KEPT:
+                self._conditions = {}
+                self._asks_kept = 0
+            found = self._conditions[route, asks] = Conditions.of(route, asks)
+        return found
 
     def probes_for(self, model: str) -> list[Probe]:
         return self._probes.get(self._known_as(model), [])
@@ -87,7 +115,7 @@ class Imported(Calibrator):
         }
         self._without_sets = {key: Group(key, "imported", digests[key], {}) for key in file.temperatures}
         self._with_sets = {
-            key: Group(key, "imported", digests[key], {Coverage: _coverage(file, key)}, items=file.min_group or 0)
+            key: Group(key, "imported", digests[key], {Topic(Coverage): _coverage(file, key)}, file.min_group or 0)
             for key in file.conformal
         }
         self.groups = self._without_sets | self._with_sets
@@ -111,9 +139,9 @@ class Imported(Calibrator):
 
 
 class _Candidate(NamedTuple):
-    """A group's route, and the number of options that its scaling is tied to, if any."""
+    """A group's routes by segment, with None for the rest; and the number of options that it is tied to, if any."""
 
-    route: Route
+    routes: Mapping[str | None, Route]
     width: int | None
 
 
@@ -139,14 +167,18 @@ class Fitted(Calibrator):
         self.models = set(spec.models)
         self._names_checkpoints = spec.format > 1
         self.question_keys = {key for _, key in self._candidates}
+        self.questions = spec.questions
         self.decision_grade = spec.decision_grade
         self._has_noul_sets = any("noul" in by_type for by_type in self._fallbacks.values())
 
     def _add(self, spec: GroupSpec) -> None:
-        group = group_from(spec)
-        self.groups[spec.name] = group
-        self.baselines[spec.name] = spec.baseline
-        candidate = _Candidate(Route(scaling_from(spec.scaling), group), spec.width)
+        scaling = scaling_from(spec.scaling)
+        groups = groups_from(spec)
+        self.segments.update(spec.segments or ())
+        for segment, cohort in spec.cohorts.items():
+            self.groups[groups[segment].name] = groups[segment]
+            self.baselines[groups[segment].name] = cohort.baseline
+        candidate = _Candidate({segment: Route(scaling, group) for segment, group in groups.items()}, spec.width)
         for question, languages in spec.serves.items():
             by_language = self._candidates.setdefault((spec.model, question), {})
             by_language.update(dict.fromkeys(languages, candidate))
@@ -156,14 +188,16 @@ class Fitted(Calibrator):
         question = traffic.question
         if model not in self.models:
             return Route(note="unseen_model")
-        by_language = self._candidates.get((model, question.key))
-        if not by_language:
-            by_language = self._candidates.get((model, any_new_like(question)), {})
-        for tag in fallbacks(traffic.language):
-            candidate = by_language.get(tag)
-            if candidate and candidate.width in (None, len(question.options)):
-                return self._with_detour(candidate.route, model, question)
-        note: Note = "unseen_language" if by_language else "unseen_question"
+        known = [found for key in question.keys.known_as if (found := self._candidates.get((model, key)))]
+        if not known and (for_new := self._candidates.get((model, any_new_like(question)))):
+            known = [for_new]
+        for by_language in known:
+            for tag in fallbacks(traffic.language):
+                candidate = by_language.get(tag)
+                if candidate and candidate.width in (None, len(question.options)):
+                    route = candidate.routes.get(traffic.segment) or candidate.routes[None]
+                    return self._with_detour(route, model, question)
+        note: Note = "unseen_language" if known else "unseen_question"
         return Route(self._fallbacks[model].get(question.type), note=note)
 
     def _known_as(self, model: str) -> str:
@@ -182,19 +216,30 @@ def any_new_like(question: Question) -> str:
     return f"{question.type}/{len(question.options)}"
 
 
-def group_from(spec: GroupSpec) -> Group:
-    kinds = [kind for kind in KINDS.values() if kind.holds_when_pooled or spec.scope != "pooled"]
-    return Group(
-        name=spec.name,
-        scope=spec.scope,
-        digest=digest_of(spec),
-        promises={kind: kind(spec.thresholds(kind.name), spec.option_thresholds(kind.name)) for kind in kinds},
-        items=spec.baseline.size,
-        serves=frozenset((question, tag) for question, tags in spec.serves.items() for tag in tags),
-        history=spec.history,
-        held_out_accuracy=spec.held_out_accuracy,
-        reads_text=spec.scaling.text is not None,
-    )
+def groups_from(spec: GroupSpec) -> dict[str | None, Group]:
+    """By segment, with None for the rest of the traffic."""
+    digest = digest_of(spec)
+    serves = frozenset((question, tag) for question, tags in spec.serves.items() for tag in tags)
+    return {
+        segment: Group(
+            name=spec.name_of(segment),
+            scope=spec.scope if segment is None else "segment",
+            digest=digest if segment is None else _digest([digest, segment, _answering(cohort)]),
+            promises={
+                promise.topic: promise
+                for promise in promises_in(cohort)
+                if promise.holds_when_pooled or spec.scope != "pooled"
+            },
+            items=cohort.baseline.size,
+            serves=serves,
+            history=cohort.history,
+            reads_text=spec.scaling.text is not None,
+            held_out_accuracy=cohort.held_out_accuracy,
+            segment=segment,
+            other_segments=frozenset(spec.segments or ()) if segment is None else frozenset(),
+        )
+        for segment, cohort in spec.cohorts.items()
+    }
 
 
 def digest_of(spec: GroupSpec) -> str:
@@ -203,8 +248,11 @@ def digest_of(spec: GroupSpec) -> str:
     Fields that are not set are left out, so that a later release which adds one still finds what is stored under it.
     """
     questions = [] if spec.scope == "pooled" else sorted(spec.serves)
-    answering = spec.model_dump(include={"model", "scaling", "baseline", "by_option", *KINDS}, exclude_none=True)
-    return _digest([questions, answering])
+    return _digest([questions, _answering(spec)])
+
+
+def _answering(spec: CohortSpec) -> object:
+    return spec.model_dump(include={"model", "scaling", "baseline", "by_option", *KINDS}, exclude_none=True)
 
 
 def calibrator_from(file: CalibrationFile) -> Calibrator:

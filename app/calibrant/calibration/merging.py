@@ -13,11 +13,18 @@ def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile
         return new
     taken = {cell for group in new.calibrant.groups for cell in _cells_of(group)}
     kept = [trimmed for group in old.calibrant.groups if (trimmed := _without(group, taken))]
-    kept_names = {group.name for group in kept}
+    kept_names = {name for group in kept for name in _names_in(group)}
     added = [_named_apart(group, kept_names) for group in new.calibrant.groups]
     groups = [*kept, *added]
     models = {model: _model(old.calibrant, new.calibrant, model) for model in sorted({each.model for each in groups})}
-    changes = {"groups": groups, "models": models, "format": max(old.calibrant.format, new.calibrant.format)}
+    served = {question for group in groups for question in group.serves}
+    known = old.calibrant.questions | new.calibrant.questions
+    changes = {
+        "groups": groups,
+        "models": models,
+        "questions": {key: question for key, question in known.items() if key in served},
+        "format": max(old.calibrant.format, new.calibrant.format),
+    }
     return new.model_copy(update={"calibrant": new.calibrant.model_copy(update=changes)})
 
 
@@ -41,8 +48,12 @@ def _without(group: GroupSpec, taken: set[tuple[str, str, str]]) -> GroupSpec | 
     return group.model_copy(update={"serves": serves}) if serves else None
 
 
+def _names_in(group: GroupSpec) -> set[str]:
+    return set(map(group.name_of, group.cohorts))
+
+
 def _named_apart(group: GroupSpec, names: set[str]) -> GroupSpec:
-    if group.name not in names:
+    if names.isdisjoint(_names_in(group)):
         return group
     return group.model_copy(update={"name": f"{group.name[:300]}#{digest_of(group)[:_DIGEST_IN_NAME]}"})
 

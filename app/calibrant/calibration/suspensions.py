@@ -7,24 +7,28 @@ from pydantic import BaseModel
 
 from calibrant.calibration.groups import Group
 from calibrant.calibration.lookup import Calibrator
-from calibrant.promises.kinds import KINDS
-from calibrant.promises.promise import Promise
+from calibrant.promises.kinds import KINDS, topic_of
+from calibrant.promises.promise import Promise, Topic
 
 
 class Details(BaseModel, frozen=True):
     """By evidence: when the failure began, the newest decision that showed it, and the thresholds to serve by.
 
-    By hand: the pairs of a question's key and a language that the group served.
+    By hand: the pairs of a question's key and a language that the group served, and its segment.
     """
 
     since: float = 0
     through: float = 0
     meanwhile: dict[float, float] = {}
     serves: list[tuple[str, str]] = []
+    segment: str | None = None
 
 
 class Suspension(NamedTuple):
-    """One by evidence is of one `promise` of the group with this `digest`. One by hand with no `group` is of all."""
+    """One by evidence is of the group with this `digest`, and `promise` is the key of a topic.
+
+    One by hand with no `group` is of all.
+    """
 
     id: int
     created_at: float
@@ -39,16 +43,24 @@ class Suspension(NamedTuple):
         if self.digest:
             return self.digest == group.digest
         # A later fit may divide the same traffic among groups of other names.
-        return self.group in (None, group.name) or not group.serves.isdisjoint(self.details.serves)
+        shares_traffic = not group.serves.isdisjoint(self.details.serves)
+        has_segment = self.details.segment is None or group.serves_segment(self.details.segment)
+        return self.group in (None, group.name) or (shares_traffic and has_segment)
 
 
 def under(calibrator: Calibrator, suspensions: Iterable[Suspension]) -> Calibrator:
-    """Whatever is suspended in a group, nothing in it is automated."""
-    automating = {kind: kind() for kind in KINDS.values() if kind.automates}
-    stopped: dict[str, dict[type[Promise], Promise]] = {}
+    """Whatever is suspended in a group, nothing in it is automated.
+
+    A promise about all of its answers that fails also stops those about one option, whose own labels are far fewer.
+    """
+    automating = {Topic(kind): kind() for kind in KINDS.values() if kind.automates}
+    stopped: dict[str, dict[Topic, Promise]] = {}
     for suspension in suspensions:
         for group in filter(suspension.applies_to, calibrator.groups.values()):
             own = stopped.setdefault(group.name, dict(automating))
-            if kind := KINDS.get(suspension.promise or ""):
-                own[kind] = kind(suspension.details.meanwhile)
+            topic = topic_of(suspension.promise or "")
+            if topic:
+                own[topic] = topic.kind(suspension.details.meanwhile, topic.option)
+            if topic and topic.option is None:
+                own |= {each: each.kind(option=each.option) for each in group.promises if each.option is not None}
     return calibrator.suspending({name: tuple(promises.values()) for name, promises in stopped.items()})

@@ -40,9 +40,9 @@ def embed_all(embedder: Embedder, texts: Mapping[str, str]) -> dict[str, Embeddi
 
 
 class Clues(NamedTuple):
-    """What is known about an answer beside its probabilities. `question` is its key."""
+    """What is known about an answer beside its probabilities."""
 
-    question: str
+    question: Question
     state_length: int
     embedding: Embedding | None
     layers: Mapping[str, Layer] | None
@@ -56,9 +56,13 @@ class Probe:
         self.basic = np.array(spec.basic)
         self._rich = np.array(spec.rich)
 
-    def edges_for(self, question: str) -> Edges | None:
-        """None if it does not serve the question with this key."""
-        return self.spec.question_edges.get(question, self.spec.edges)
+    def edges_for(self, question: Question) -> Edges | None:
+        """None if it does not serve the question."""
+        own_edges = self.spec.question_edges
+        for key in question.keys.known_as:
+            if key in own_edges:
+                return own_edges[key]
+        return self.spec.edges
 
     def offset(self, clues: Clues) -> float | None:
         """The intercept and what the richer features add to it; None when they are not at hand."""

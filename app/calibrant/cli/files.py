@@ -1,8 +1,10 @@
 """Commands that work on rows and calibration files."""
 
+import json
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -14,6 +16,7 @@ from calibrant.cli.options import (
     Language,
     NoText,
     QuestionName,
+    Segment,
     Since,
     Source,
     Until,
@@ -28,6 +31,18 @@ Levels = Annotated[
     Literal["names", "positions"] | None,
     Option(help="What a number means as the label of a score whose levels are named by numbers."),
 ]
+
+
+def _level(text: str) -> object:
+    """As a request would have it. Text that spells no value stays text, and is refused as such."""
+    for read in (float, json.loads):
+        with suppress(ValueError, RecursionError):
+            return read(text)
+    return text
+
+
+def _level_option(text: str) -> object:
+    return Option(parser=_level, metavar="LEVEL", help=text)
 
 
 def fit(
@@ -80,8 +95,9 @@ def fit(
 def apply(
     file: Annotated[Path, Argument(help="A calibration.json.")],
     rows: Annotated[Path, Argument(help=_FORMATS)],
-    coverage: Annotated[float | None, Option(callback=share, help="Add a set at this level.")] = None,
-    max_error: Annotated[float | None, Option(callback=share, help="Add automate at this error rate.")] = None,
+    coverage: Annotated[Any, _level_option("Add a set at this level, or at those by question, as JSON.")] = None,
+    max_error: Annotated[Any, _level_option("Add automate at this error rate, or at those by question.")] = None,
+    recall: Annotated[Any, _level_option('Levels by question and option, as JSON: {"fraud": {"yes": 0.9}}.')] = None,
     trust: Annotated[bool, Option("--trust", help="Add expected_error and trust.")] = False,
     questions: Questions = None,
     model: Annotated[str | None, Option(help="The model that answered, for rows that name none.")] = None,
@@ -100,6 +116,7 @@ def apply(
         embedder=embedder,
         coverage=coverage,
         max_error=max_error,
+        recall=recall,
     )
     for row in calibrated:
         sys.stdout.buffer.write(dumps(row) + b"\n")
@@ -115,6 +132,7 @@ def report(
     levels: Levels = None,
     question: QuestionName = None,
     language: Language = None,
+    segment: Segment = None,
     model: Annotated[str | None, Option(help="Only this model, which is also that of rows that name none.")] = None,
     source: Source = None,
     since: Since = None,
@@ -146,6 +164,7 @@ def report(
             levels=levels,
             question=question,
             language=language,
+            segment=segment,
             source=source,
             sampling=sampling,
             band=band,
@@ -159,7 +178,7 @@ def report(
 
         options = reporting.report_options(sampling, band, recall)
         content = load(calibration).content if calibration else None
-        where = Where(since, until, model=model, language=language, calibration=served_by)
+        where = Where(since, until, model=model, language=language, segment=segment, calibration=served_by)
         selection = Selection(question=question, source=source)
         database = open_log(data_dir, database_url, for_reading=True)
         figures = report_on_log(database, where, selection, options, content)

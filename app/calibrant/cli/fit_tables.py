@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from calibrant.cli.terminal import say, table
 from calibrant.fitting.fit import Fit
 from calibrant.fitting.group import FittedGroup
 from calibrant.fitting.trust import Estimate, ProbeTrial
+from calibrant.promises.asks import Ask, every_ask
+from calibrant.promises.recall import Recall
 from calibrant.reports.html import ABSENT, number, percent
 from calibrant.stats.forecast import MULTIPLES, Prospect
 
@@ -19,11 +23,20 @@ def print_fit(fit: Fit, out: Path, *, with_trust: bool) -> None:
         ("Group", "Scope", "Labels", "Accuracy", "Log loss", "ECE", "Text"),
         map(_figures, fit.groups),
     )
-    asks = list(fit.groups[0].outlook)
+    asks = every_ask(lambda kind: kind.printed_levels)
     table(
         "Promises, on held-out answers. In brackets, the range that real coverage may fall in",
         ("Group", *(f"{ask.kind.name} {ask.level}" for ask in asks)),
-        ((group.spec.name, *group.outlook.values()) for group in fit.groups),
+        (
+            (group.spec.name_of(segment), *(group.outlook(ask, segment) for ask in asks))
+            for group in fit.groups
+            for segment in group.cohorts
+        ),
+    )
+    table(
+        "Recall of each question's rarest option",
+        ("Group", "Option", "Its labels", *(f"recall {level}" for level in Recall.printed_levels)),
+        (_recall(group, segment) for group in fit.groups if group.spec.scope != "pooled" for segment in group.cohorts),
     )
     table(
         "Forecast: the share automated with more labels, and its likely range",
@@ -56,12 +69,23 @@ def _figures(group: FittedGroup) -> list[str]:
     return [
         group.spec.name,
         group.spec.scope,
-        f"{group.spec.labels:,}",
+        f"{len(group.evidence):,}",
         f"{percent(group.raw.accuracy)} → {percent(group.held_out.accuracy)}",
         f"{number(group.raw.nll)} → {number(group.held_out.nll)}",
         f"{number(group.raw.ece)} → {number(group.held_out.ece)}",
         "yes" if group.spec.scaling.text else "no",
     ]
+
+
+def _recall(group: FittedGroup, segment: str | None) -> list[str]:
+    options = group.evidence.key_at(0).question.options
+    gold = group.evidence.gold
+    counts = np.bincount(gold[gold >= 0], minlength=len(options))
+    # One that was never the truth may be unused, so any other comes first.
+    rarest = int(np.where(counts > 0, counts, len(gold) + 1).argmin())
+    labels = int((gold[group.cohorts[segment].at] == rarest).sum())
+    outlooks = [group.outlook(Ask(Recall, level, rarest), segment) for level in Recall.printed_levels]
+    return [group.spec.name_of(segment), options[rarest], f"{labels:,}", *outlooks]
 
 
 def _share_automated(prospect: Prospect) -> str:

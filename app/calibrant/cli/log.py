@@ -15,6 +15,7 @@ from calibrant.cli.options import (
     ModelName,
     NoText,
     QuestionName,
+    Segment,
     Since,
     Source,
     Until,
@@ -68,6 +69,7 @@ def export(
     labelled: Annotated[bool, Option("--labelled", help="Only answers that have a label.")] = False,
     question: QuestionName = None,
     language: Language = None,
+    segment: Segment = None,
     model: ModelName = None,
     source: Source = None,
     since: Since = None,
@@ -81,7 +83,7 @@ def export(
     from calibrant.wire.jsontext import dumps
 
     database = open_log(data_dir, database_url, for_reading=True)
-    where = Where(since, until, model=model, language=language)
+    where = Where(since, until, model=model, language=language, segment=segment)
     for row in rows(database, where, question=question, source=source, labelled_only=labelled):
         sys.stdout.buffer.write(dumps(row) + b"\n")
 

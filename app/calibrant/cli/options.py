@@ -21,7 +21,7 @@ def _moment(text: str) -> float:
 
 def share(value: float | None) -> float | None:
     if value is not None and not 0 < value < 1:
-        raise typer.BadParameter("must be above 0 and below 1, such as 0.9 for 90%")
+        raise typer.BadParameter("must be above 0 and below 1, such as 0.16")
     return value
 
 
@@ -44,6 +44,7 @@ Since = Annotated[float | None, moment_option("Only decisions from this time")]
 Until = Annotated[float | None, moment_option("Only decisions before this time")]
 QuestionName = Annotated[str | None, typer.Option(help="Only the question with this name.")]
 Language = Annotated[str | None, typer.Option(help="Only this language.")]
+Segment = Annotated[str | None, typer.Option(help="Only this segment.")]
 ModelName = Annotated[str | None, typer.Option(help="Only this model.")]
 Source = Annotated[str | None, typer.Option(help="Only this source's labels.")]
 

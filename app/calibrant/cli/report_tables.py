@@ -15,6 +15,7 @@ from calibrant.reports.figures import (
     Report,
     Section,
     TrustFigures,
+    WholeDecisions,
 )
 from calibrant.reports.html import ABSENT, METRIC_NAMES, THIN, number, percent
 
@@ -34,6 +35,13 @@ def print_report(report: Report, *, details: bool) -> None:
     if details or len(named) == 1:
         for name, section in named:
             _print_section(name, section)
+    table(
+        "Decisions with several answers, all labelled",
+        ("Each answer", "Decisions", "Automated in full", "With any error", "Interval"),
+        map(_whole, report.whole_decisions),
+    )
+    for warning in report.warnings:
+        say(warning)
     if other := report.other_labels:
         say(
             f"{other.n:,} labels do not count and stand apart: accuracy {percent(other.accuracy)}, "
@@ -128,12 +136,22 @@ def _band(band: Band) -> list[str]:
 
 def _promise(kept: PromiseKept) -> list[str]:
     return [
-        f"{kept.promise} {kept.level}",
+        f"{kept.promise} {kept.level}" + ("" if kept.option is None else f" of {kept.option}"),
         f"{kept.n:,}",
         percent(kept.share),
         percent(kept.allowed),
         percent(kept.failed),
         _span(kept.interval),
+    ]
+
+
+def _whole(whole: WholeDecisions) -> list[str]:
+    return [
+        f"max_error {whole.level}" if whole.level else "as served",
+        f"{whole.n:,}",
+        percent(whole.share),
+        percent(whole.any_error),
+        _span(whole.interval) if whole.interval else ABSENT,
     ]
 
 

@@ -36,6 +36,7 @@ class Case:
     answers: list[Given]
     embeddings: Mapping[str, Embedding]
     state: Any = None
+    segment: str | None = None
     _words: str | None = None
 
     @property

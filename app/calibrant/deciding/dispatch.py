@@ -10,10 +10,14 @@ from random import Random
 from typing import NamedTuple
 
 from calibrant.deciding.case import Case
-from calibrant.wire.served import AUTOMATED, DRAWN, HANDLED, HELD, Served, Turn
+from calibrant.wire.served import APART, AUTOMATED, DRAWN, HANDLED, HELD, Served, Turn
 
 _MOST_STREAMS = 20_000
 _RUN_BYTES = 5
+# A segment is numbered apart once it has come this often, while so few are. Sightings are kept for so many. Choices.
+_SIGHTINGS_FOR_STREAMS = 10
+_MOST_APART = 500
+_MOST_SIGHTED = 2000
 
 
 class Draw(NamedTuple):
@@ -25,7 +29,11 @@ class Draw(NamedTuple):
 
 
 class Dispatcher:
-    """One for each worker. A stream is its answers with one traffic key."""
+    """One for each worker. A stream is its answers of one family of traffic.
+
+    A busy segment has streams of its own, since its labels may come in their own way. The others share theirs: a stream
+    of a few answers would show nothing.
+    """
 
     def __init__(self, audit_rate: float, random: Random | None = None) -> None:
         self._audit_rate = audit_rate
@@ -40,6 +48,7 @@ class Dispatcher:
         audit = self._random.random() < audit_rate
         if len(self._totals) > _MOST_STREAMS:
             self._start_run()
+        segment = case.segment if case.segment and self._is_apart(case.segment, answers) else None
         for served in answers:
             if served.answer is None:
                 continue
@@ -51,15 +60,27 @@ class Dispatcher:
                 served.note = "held_for_audit"
             else:
                 lane = AUTOMATED
-            # By the question's key alone, so that no wording is held on to.
-            stream = case.model, served.answer.question.key, case.language
+            stream = case.model, served.answer.question.identity, case.language, segment
             totals = self._totals.get(stream) or self._totals.setdefault(stream, [0, 0, 0, 0, 0])
             served.turn = Turn(lane, *totals)
             totals[lane] += 1
             totals[-1] += Turn.points(served.answer.raw[served.answer.top])
-        return Draw(audit, audit_rate, self._run)
+        return Draw(audit, audit_rate, self._run + APART if segment else self._run)
+
+    def _is_apart(self, segment: str, answers: list[Served]) -> bool:
+        if segment in self._apart:
+            return True
+        if len(self._sightings) > _MOST_SIGHTED:
+            self._sightings.clear()
+        sightings = self._sightings[segment] = self._sightings.get(segment, 0) + 1
+        is_busy = sightings >= _SIGHTINGS_FOR_STREAMS and len(self._apart) < _MOST_APART
+        if is_busy or any(served.scope == "segment" for served in answers):
+            self._apart.add(segment)
+        return segment in self._apart
 
     def _start_run(self) -> None:
         self._run = secrets.token_hex(_RUN_BYTES)
         # By stream, the fields of its next Turn after the lane.
-        self._totals: dict[tuple[str, str, str], list[int]] = {}
+        self._totals: dict[tuple[str, str, str, str | None], list[int]] = {}
+        self._apart: set[str] = set()
+        self._sightings: dict[str, int] = {}

@@ -8,11 +8,11 @@ from calibrant.calibration.lookup import Calibrator
 from calibrant.calibration.trust import Embedding, text_for
 from calibrant.deciding.case import Case, Given
 from calibrant.promises.asks import Asks
-from calibrant.promises.kinds import KINDS
+from calibrant.promises.kinds import topic_of
 from calibrant.wire.answers import as_body, model_of, read_activations, read_answer, write_answer
 from calibrant.wire.jsontext import Json
-from calibrant.wire.questions import Question, read_question
-from calibrant.wire.request import questions_of
+from calibrant.wire.questions import Question
+from calibrant.wire.request import SEGMENT, question_named, questions_of, read_segment
 from calibrant.wire.served import Served
 
 # A model's layers are for Calibrant alone, and never reach the caller.
@@ -32,7 +32,7 @@ def texts_to_embed(calibrator: Calibrator, request: Json, asks: Asks, embedder: 
     """By question name, the texts whose embeddings `decide` can use."""
     if not asks.trust or embedder not in calibrator.embedders:
         return {}
-    questions = {name: read_question(asked, request) for name, asked in questions_of(request).items()}
+    questions = {name: question_named(request, name) for name in questions_of(request)}
     return {name: text_for(request.get("state"), question) for name, question in questions.items() if question}
 
 
@@ -47,13 +47,13 @@ def read_case(
     keep_layers: bool = False,
 ) -> Case:
     """`response` must have an object of `answers`. Layers are read if they are to be kept, or `trust` needs them."""
-    questions = questions_of(request)
     with_layers = keep_layers or asks.trust
     answers = [
-        _read_given(name, read_question(questions.get(name), request), body, with_layers)
+        _read_given(name, question_named(request, name), body, with_layers)
         for name, body in response["answers"].items()
     ]
-    return Case(model_of(response), language, state_length, asks, answers, embeddings, request.get("state"))
+    segment = read_segment(request.get(SEGMENT))
+    return Case(model_of(response), language, state_length, asks, answers, embeddings, request.get("state"), segment)
 
 
 def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> None:
@@ -67,9 +67,11 @@ def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> N
             if served.probabilities:
                 write_answer(body, served.answer.question, served.probabilities, served.top)
             _write_promises(body, served, with_trust=case.asks.trust)
-        treatment = {"group": served.group, "scope": served.scope}
+        treatment: Json = {"group": served.group, "scope": served.scope}
         if served.note:
             treatment["note"] = served.note
+            if labels_needed := _labels_needed(served):
+                treatment["labels_needed"] = labels_needed
         if (upstream_choice := served.upstream_choice) is not None:
             treatment["upstream_choice"] = upstream_choice
         treatments[served.name] = treatment
@@ -100,9 +102,19 @@ def _read_given(name: str, question: Question | None, body: Any, with_layers: bo
     return Given(name, None, verbatim=body)
 
 
+def _labels_needed(served: Served) -> dict[str, int]:
+    """By option."""
+    needed = {}
+    for key, grant in served.grants.items():
+        if grant.labels_needed and served.answer and (topic := topic_of(key)) and topic.option is not None:
+            needed[served.answer.question.options[topic.option]] = grant.labels_needed
+    return needed
+
+
 def _write_promises(body: Json, served: Served, *, with_trust: bool) -> None:
-    for name, grant in served.grants.items():
-        KINDS[name].write(body, served, grant)
+    for key, grant in served.grants.items():
+        if topic := topic_of(key):
+            topic.kind.write(body, served, grant, topic.option)
     if with_trust:
         prediction = served.prediction
         body["expected_error"] = prediction.expected_error if prediction else None

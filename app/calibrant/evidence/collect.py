@@ -26,8 +26,8 @@ from calibrant.stats.arrays import Ints
 from calibrant.wire.labelled import SAID, LabelledAnswer, Logging
 from calibrant.wire.prose import words_of
 from calibrant.wire.questions import Question
-from calibrant.wire.served import LANES, Turn
-from calibrant.wire.traffic import TrafficKey
+from calibrant.wire.served import APART, LANES, Turn
+from calibrant.wire.traffic import Family, TrafficKey
 
 Value = TypeVar("Value", bound=Hashable)
 
@@ -73,6 +73,7 @@ class Collector:
         self._traffic = array("q")
         self._decision = array("q")
         self._item = array("q")
+        self._siblings = array("q")
         self._copy = array("q")
         self._weight = array("d")
         self._missing = array("d")
@@ -100,11 +101,12 @@ class Collector:
         served = answer.served
         prediction = served.prediction if served else None
         self._note_name(answer)
-        traffic = self._traffic_codes[answer.traffic]
-        self._traffic.append(traffic)
+        self._traffic.append(self._traffic_codes[answer.traffic])
         self._decision.append(hash(answer.decision))
         self._item.append(_stable_hash(answer.item))
-        self._copy.append(hash((answer.fingerprint, answer.traffic.question.key)) if answer.fingerprint else NO_COPY)
+        self._siblings.append(answer.siblings)
+        copy = answer.fingerprint and hash((answer.fingerprint, answer.traffic.question.identity))
+        self._copy.append(copy or NO_COPY)
         self._weight.append(0.0 if truth.said == "other" else truth.weight)
         self._missing.append(truth.missing)
         self._top.append(answer.top)
@@ -124,7 +126,7 @@ class Collector:
         has_state = self._keeps_words and answer.state is not None
         self._words.append(self._word_codes[words_of(answer.state)] if has_state else NO_STATE)
         if answer.logging:
-            self._draws.add(answer, answer.logging, traffic)
+            self._draws.add(answer, answer.logging)
 
     def evidence(self) -> Evidence:
         catalogue = self._catalogue()
@@ -135,6 +137,7 @@ class Collector:
             traffic=recoded[_ints(self._traffic)],
             decision=_ints(self._decision),
             item=with_copies_joined(_ints(self._item), _ints(self._copy)),
+            siblings=_ints(self._siblings),
             weight=np.frombuffer(self._weight),
             standing=np.zeros(len(self._item), np.int8),
             worth=np.ones(len(self._item)),
@@ -162,15 +165,20 @@ class Collector:
         seen = list(self._traffic_codes)
 
         def by_name(question: Question) -> tuple[str, str]:
-            return self._names[question.key], question.key
+            return self._names[question.identity], question.identity
 
-        questions = sorted(dict.fromkeys(key.question for key in seen), key=by_name)
+        def in_order(key: TrafficKey) -> tuple[object, ...]:
+            return by_name(key.question), key.language, key.model, key.segment or "", key.question.key
+
+        traffic = sorted(seen, key=in_order)
+        questions = list({key.question.identity: key.question for key in traffic}.values())
         return Catalogue(
-            traffic=sorted(seen, key=lambda key: (by_name(key.question), key.language, key.model)),
+            traffic=traffic,
             questions=questions,
-            names=[self._names[question.key] for question in questions],
+            names=[self._names[question.identity] for question in questions],
             models=sorted({key.model for key in seen}),
             languages=sorted({key.language for key in seen}),
+            segments=[None, *sorted({key.segment for key in seen if key.segment is not None})],
             cells=np.frombuffer(self._cells),
             votes=[dict(votes) for votes in self._vote_codes],
             treatments=list(self._treatment_codes),
@@ -180,7 +188,7 @@ class Collector:
 
     def _note_name(self, answer: LabelledAnswer) -> None:
         """A question that was asked under several names goes by the first in the alphabet."""
-        key = answer.traffic.question.key
+        key = answer.traffic.question.identity
         if key not in self._names or answer.name < self._names[key]:
             self._names[key] = answer.name
 
@@ -218,19 +226,23 @@ class Collector:
 
 class _DrawCollector:
     def __init__(self) -> None:
-        self._stream_codes = _Codes[tuple[str | None, int]]()
+        self._stream_codes = _Codes[tuple[str | None, Family, str | None]]()
         self._decided_at = array("d")
         self._audit_rate = array("d")
         self._stream = array("q")
+        self._is_apart = array("b")
         self._turns = array("q")
         self._points = array("q")
         self._sampling = array("q")
 
-    def add(self, answer: LabelledAnswer, logging: Logging, traffic: int) -> None:
+    def add(self, answer: LabelledAnswer, logging: Logging) -> None:
         turn = answer.served.turn if answer.served and logging.run else None
         self._decided_at.append(logging.decided_at)
         self._audit_rate.append(logging.audit_rate or 0.0)
-        self._stream.append(self._stream_codes[logging.run, traffic])
+        is_apart = logging.run is not None and logging.run.endswith(APART)
+        segment = answer.traffic.segment if is_apart else None
+        self._stream.append(self._stream_codes[logging.run, answer.traffic.family, segment])
+        self._is_apart.append(is_apart)
         self._turns.extend(turn or _UNNUMBERED)
         self._points.append(Turn.points(answer.raw[answer.top]))
         self._sampling.append(SAID.index(answer.truth.said))
@@ -243,6 +255,7 @@ class _DrawCollector:
             decided_at=np.frombuffer(self._decided_at),
             audit_rate=np.frombuffer(self._audit_rate),
             stream=_ints(self._stream),
+            is_apart=np.frombuffer(self._is_apart, np.bool_),
             lane=turns[:, 0],
             before=turns[:, 1 : 1 + len(LANES)],
             points_before=turns[:, -1],

@@ -19,6 +19,7 @@ from calibrant.wire.traffic import TrafficKey
 
 NO_DIST = -1
 NO_LANE = -1
+NO_SEGMENT = 0
 # The codes of the words of a state that is not known, and of one that has none.
 NO_STATE = 0
 NO_WORDS = 1
@@ -40,7 +41,7 @@ class Treatment(NamedTuple):
     mark: str | None = None
 
     def promised(self, promise: str) -> float | None:
-        """The level at which the promise with this name was made, if it was."""
+        """The level at which the promise with this key was made, if it was."""
         return next((grant.promised for name, grant in self.grants if name == promise), None)
 
 
@@ -55,8 +56,8 @@ class Features(NamedTuple):
 class Catalogue:
     """What the codes in the columns stand for.
 
-    `questions` are sorted by their `names`; `traffic` by question, then language, then model. `cells` holds every
-    answer's probabilities, end to end.
+    `questions` has one for each identity, sorted by their `names`. `traffic` is sorted by question, language, model,
+    segment and wording. `segments` starts with None. `cells` holds every answer's probabilities, end to end.
     """
 
     traffic: list[TrafficKey]
@@ -64,6 +65,7 @@ class Catalogue:
     names: list[str]
     models: list[str]
     languages: list[str]
+    segments: list[str | None]
     cells: Floats
     votes: list[Mapping[str, int]]
     treatments: list[Treatment]
@@ -72,7 +74,17 @@ class Catalogue:
 
     @cached_property
     def question_of(self) -> Ints:
-        return _positions([key.question for key in self.traffic], self.questions)
+        return _positions([key.question.identity for key in self.traffic], [each.identity for each in self.questions])
+
+    @cached_property
+    def family_of(self) -> Ints:
+        """Codes that rise as the traffic's do."""
+        families = [key.family for key in self.traffic]
+        return _positions(families, list(dict.fromkeys(families)))
+
+    @cached_property
+    def segment_of(self) -> Ints:
+        return _positions([key.segment for key in self.traffic], self.segments)
 
     @cached_property
     def model_of(self) -> Ints:
@@ -99,13 +111,15 @@ class Catalogue:
 class Draws:
     """How each logged answer (n,) came to be labelled.
 
-    `stream` is a code for its worker's run and its traffic key. `lane`, `before` (n, lanes) and `points_before` are its
-    Turn, and `points` its own raw confidence in hundredths. `sampling` is a position in SAID.
+    `stream` is a code for its worker's run, its family of traffic, and its segment if that `is_apart`. `lane`, `before`
+    (n, lanes) and `points_before` are its Turn, and `points` its own raw confidence in hundredths. `sampling` is a
+    position in SAID.
     """
 
     decided_at: Floats
     audit_rate: Floats
     stream: Ints
+    is_apart: Bools
     lane: Ints
     before: Ints
     points_before: Ints
@@ -129,6 +143,8 @@ class Evidence:
     # Hashes. Answers to one request share a decision; those of one item are one piece of evidence.
     decision: Ints
     item: Ints
+    # How many answers the decision had, or 0 if that is not known.
+    siblings: Ints
     # From `counting`. How many answers of the traffic this one stands for, or 0 if it does not count, and why.
     weight: Floats
     standing: NDArray[np.int8]
@@ -181,6 +197,15 @@ class Evidence:
         return self.catalogue.question_of[self.traffic]
 
     @property
+    def family(self) -> Ints:
+        return self.catalogue.family_of[self.traffic]
+
+    @property
+    def segment(self) -> Ints:
+        """Positions in the catalogue's `segments`."""
+        return self.catalogue.segment_of[self.traffic]
+
+    @property
     def model(self) -> Ints:
         """Positions in the catalogue's `models`."""
         return self.catalogue.model_of[self.traffic]
@@ -219,6 +244,9 @@ class Evidence:
         """The name of that answer's question."""
         return self.catalogue.names[int(self.catalogue.question_of[self.traffic[at]])]
 
+    def distinct_traffic(self) -> list[TrafficKey]:
+        return [self.catalogue.traffic[code] for code in np.unique(self.traffic).tolist()]
+
     def traffic_keys(self) -> list[TrafficKey]:
         return [self.catalogue.traffic[code] for code in self.traffic.tolist()]
 
@@ -232,7 +260,7 @@ class Evidence:
         return values[self.treatment]
 
     def promised(self, promise: str) -> Floats:
-        """The level at which the promise with this name was made for each answer, or NaN."""
+        """The level at which the promise with this key was made for each answer, or NaN."""
         return self.treated(lambda treatment: treatment.promised(promise) or np.nan, np.float64)
 
     def take(self, at: Ints | Bools | slice) -> Self:
@@ -253,6 +281,12 @@ class Evidence:
         """As if no calibration had served the answers. How they came to be labelled stays as it was."""
         none = np.zeros(len(self), np.int64)
         return replace(self, calibration=none, treatment=none, expected_error=np.full(len(self), np.nan))
+
+    def with_own_turns(self) -> Self:
+        """For the answers of one segment: a turn that counts other segments' answers says nothing about them."""
+        if self.draws is None:
+            return self
+        return replace(self, draws=replace(self.draws, lane=np.where(self.draws.is_apart, self.draws.lane, NO_LANE)))
 
     def without_words(self) -> Self:
         return replace(self, words=np.full(len(self), NO_STATE))
@@ -314,7 +348,7 @@ class Block:
         """(n, k), for answers with a mark."""
         return self._cells(self.evidence.belief_at[self.at])
 
-    def only(self, wanted: Bools) -> "Block":
+    def only(self, wanted: Bools | Ints) -> "Block":
         return replace(self, at=self.at[wanted])
 
     def texts(self) -> list[str]:

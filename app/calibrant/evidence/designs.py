@@ -1,6 +1,6 @@
 """The ways in which labels come to stand for all traffic. Each reads one series of answers (n,), oldest first.
 
-A series is the answers with one traffic key, or those of the keys that are too rare to be judged alone.
+A series is one family of traffic or a busy segment of it, or else all those that are too rare to be judged alone.
 """
 
 from typing import NamedTuple

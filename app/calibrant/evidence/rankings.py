@@ -1,11 +1,15 @@
 """Evidence as promises are fitted on it, with the labels that are missing taken to be failures."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from calibrant.evidence.columns import Block, Evidence
 from calibrant.promises.arrays import Calibrated, Ranked
 from calibrant.promises.kinds import KINDS
 from calibrant.promises.promise import Promise
+from calibrant.stats.arrays import Ints
 from calibrant.wire.labelled import OUTSIDE
 
 
@@ -29,6 +33,17 @@ class Rankings:
         for kind, statistic in self._if_outside.items():
             statistic[block.at] = kind.statistic(calibrated, np.full(len(block.at), OUTSIDE))
 
+    def take(self, at: Ints) -> Self:
+        """Those of some of the answers, which are in order."""
+        if len(at) == len(self._evidence):
+            return self
+        part = copy(self)
+        part._evidence = self._evidence.take(at)
+        part._top = self._top[at]
+        part._statistics = {kind: statistic[at] for kind, statistic in self._statistics.items()}
+        part._if_outside = {kind: statistic[at] for kind, statistic in self._if_outside.items()}
+        return part
+
     def of(self, kind: type[Promise]) -> Ranked:
         evidence = self._evidence
         heard = Ranked(
@@ -39,6 +54,7 @@ class Rankings:
             weight=evidence.say,
             worth=evidence.worth,
             decided_at=evidence.decided_at,
+            unheard=np.zeros(len(evidence), np.bool_),
         )
         if not self._if_outside:
             return heard
@@ -52,5 +68,6 @@ class Rankings:
             weight=evidence.missing[at] * evidence.worth[at],
             worth=evidence.worth[at],
             decided_at=heard.decided_at[at],
+            unheard=np.ones(len(at), np.bool_),
         )
         return Ranked._make(np.concatenate(columns) for columns in zip(heard, unheard, strict=True))

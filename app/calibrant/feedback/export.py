@@ -1,6 +1,7 @@
 """The log as rows that `fit` and JevOss read: raw answers, with the labels' majority as the target."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from calibrant.evidence.collect import collect
 from calibrant.evidence.selection import Selection
@@ -12,13 +13,15 @@ from calibrant.wire.answers import as_body
 from calibrant.wire.copies import fingerprint
 from calibrant.wire.jsontext import Json, loads, plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
+from calibrant.wire.request import QUESTION_IDS, SEGMENT
 
 
 def export(
     database: Database, where: Where, *, question: str | None, source: str | None, labelled_only: bool
 ) -> Iterator[Json]:
     """With a `question`, only the answers of that name; with a `source`, only its labels."""
-    weights = _Weights(database, Selection(question=question, source=source), where)
+    # Labels are weighed by those around them, whatever their segment.
+    weights = _Weights(database, Selection(question=question, source=source), replace(where, segment=None))
     reader = Reader(database, states=True)
     for logged in reader.scan_labelled(where) if labelled_only else reader.scan(where):
         row = _row(logged, question, source, weights)
@@ -54,11 +57,12 @@ def _drop_unlabelled(row: Json) -> None:
     for name in row["questions"].keys() - row["targets"].keys():
         del row["questions"][name]
         del row["response"]["answers"][name]
+        row.get(QUESTION_IDS, {}).pop(name, None)
 
 
 def _copy_name(logged: Logged) -> str | None:
     """The same for decisions that asked the same about the same state, which an export may not hold."""
-    keys = sorted(answer.question.key for _, answer in logged.labelable())
+    keys = sorted(answer.question.identity for _, answer in logged.labelable())
     return logged.decision.fingerprint and fingerprint([logged.decision.fingerprint, keys])
 
 
@@ -74,6 +78,8 @@ def _row(logged: Logged, question_name: str | None, source: str | None, weights:
         "targets": {},
         "response": {"model": decision.model, "answers": {}},
     }
+    if decision.segment:
+        row[SEGMENT] = decision.segment
     truth_by_name = truths(logged.labels)
     for served, (question, raw, top) in logged.labelable():
         name = plain(served.name)
@@ -81,6 +87,8 @@ def _row(logged: Logged, question_name: str | None, source: str | None, weights:
             continue
         row |= question.modes
         row["questions"][served.name] = question.asked
+        if question.id:
+            row.setdefault(QUESTION_IDS, {})[served.name] = question.id
         body = as_body(question, raw, top)
         if served.layers:
             body["x_activations"] = served.layers

@@ -1,18 +1,18 @@
 """Should a newly fitted group replace whatever serves its traffic now?"""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.groups import Route
-from calibrant.calibration.lookup import Calibrator, group_from
+from calibrant.calibration.groups import Group
+from calibrant.calibration.lookup import Calibrator
 from calibrant.feedback.traffic import Traffic
 from calibrant.fitting.group import FittedGroup
 from calibrant.promises.asks import Ask, every_ask
 from calibrant.reports.comparison import SETS, Part
-from calibrant.reports.evaluation import Evaluation, Treated, evaluate, judged_by
-from calibrant.stats.arrays import Bools, Floats, mean_and_error, positions_by
+from calibrant.reports.evaluation import Evaluation, Treated, evaluate, judged_by, positions_by_group
+from calibrant.stats.arrays import Bools, Floats, mean_and_error
 
 # Choices of what matters. A share of the traffic under the first is strays, or a change in automation that is noise.
 _SMALLEST_SHARE = 0.01
@@ -42,23 +42,22 @@ class Contest:
         evidence = fitted.evidence
         self.evidence = evidence
         self.say = evidence.say * judged_by(evidence, active)
-        self.new_group = group_from(fitted.spec)
+        self.new_groups = fitted.groups
         self.old_groups = {}
         self.unseen = self.say > 0
-        keys = set()
-        for at in positions_by(evidence.traffic):
-            keys.add(key := evidence.key_at(at[0]))
-            if group := active.route(key).group:
-                self.old_groups[group.name] = group
-                self.unseen[at] &= evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
+        for group, at in positions_by_group(evidence, active):
+            self.old_groups[group.name] = group
+            self.unseen[at] &= evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
         usual = every_ask(lambda kind: (kind.usual_level,) if kind.usual_level else ())
-        self.asks = traffic.asks_of(keys) or usual
+        self.asks = traffic.asks_of({key.family for key in evidence.distinct_traffic()}) or usual
         measured = list(dict.fromkeys([*self.asks, SETS]))
-        self.old = evaluate(evidence, lambda _: active, measured)
-        self.new = Evaluation.empty(evidence, measured)
-        route = Route(group=self.new_group)
-        for block, calibrated in fitted.scalings.held_out():
+        beside = [ask for ask in self.asks if ask.kind.is_about_option]
+        self.old = evaluate(evidence, lambda _: active, measured, beside=beside)
+        self.new = Evaluation.empty(evidence, measured, beside)
+        for block, route, calibrated in fitted.routed(fitted.scalings.held_out()):
             self.new.put(Treated(block, active, fitted.spec.model, route, calibrated))
+        self.new_items = _items_of(self.new_groups.values())
+        self.old_items = _items_of(self.old_groups.values())
 
     @property
     def lacks_states(self) -> bool:
@@ -77,6 +76,9 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
     if lapsed := contest.old_groups.keys() & false_groups:
         remark = ", without its text (--log-state keeps that)" if contest.lacks_states else ""
         return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}{remark}")
+    # Whatever it costs: its errors may have been hidden in the average until now.
+    if gained := contest.new_groups.keys() - {None, *(group.segment for group in contest.old_groups.values())}:
+        return Judgement(True, f"gives {len(gained):,} more of its segments promises of their own")
     if not contest.say.any():
         return Judgement(False, "has no new labels to be compared on")
     made = {ask: _made(contest, ask) for ask in contest.asks}
@@ -88,9 +90,16 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
             return Judgement(True, f"gains {_named(ask)}")
     if not contest.old_groups:
         return Judgement(True, "had no calibration")
-    if contest.new_group.items < _LEAST_ITEMS * max(group.items for group in contest.old_groups.values()):
+    if contest.new_items < _LEAST_ITEMS * contest.old_items:
         return Judgement(False, "has too few recent labels")
     return _on_coverage(contest) or _on_automation(contest) or _on_sets(contest) or _on_log_loss(contest)
+
+
+def _items_of(groups: Iterable[Group]) -> int:
+    """Those of the largest, with its segments'."""
+    listed = list(groups)
+    largest = max((group.items for group in listed if not group.segment), default=0)
+    return largest + sum(group.items for group in listed if group.segment)
 
 
 def _named(ask: Ask) -> str:
@@ -104,14 +113,15 @@ def _made(contest: Contest, ask: Ask) -> float:
 
 def _on_coverage(contest: Contest) -> Judgement | None:
     """Sets that seem to fall short of late give way to wider ones, long before they are shown to fail."""
-    if contest.lacks_states or not contest.unseen.any():
+    if contest.lacks_states:
         return None
-    evidence = contest.evidence.only(contest.unseen)
     for ask in contest.asks:
-        if ask.kind.automates:
+        among = contest.unseen & contest.old.outcomes[ask].about
+        if ask.kind.automates or not among.any():
             continue
-        old = contest.old.outcomes[ask].failed[contest.unseen].astype(np.float64)
-        new = contest.new.outcomes[ask].failed[contest.unseen]
+        evidence = contest.evidence.only(among)
+        old = contest.old.outcomes[ask].failed[among].astype(np.float64)
+        new = contest.new.outcomes[ask].failed[among]
         failed, error = mean_and_error(old, evidence.item, evidence.say)
         if (
             failed - _STANDARD_ERRORS_SHORT * error > ask.kind.failure_rate(ask.level)
@@ -139,11 +149,13 @@ def _on_automation(contest: Contest) -> Judgement | None:
 def _on_sets(contest: Contest) -> Judgement | None:
     """Smaller sets count only if they hold the truth as often, or else the luckiest threshold would always win."""
     for ask in contest.asks:
+        if ask.kind.automates:
+            continue
         old = contest.old.outcomes[ask]
         new = contest.new.outcomes[ask]
         old_size = contest.mean(old.set_size.astype(np.float64))
         new_size = contest.mean(new.set_size.astype(np.float64))
-        has_more_labels = all(contest.new_group.items >= group.items for group in contest.old_groups.values())
+        has_more_labels = contest.new_items >= contest.old_items
         fails_no_more = contest.mean(new.failed) <= contest.mean(old.failed)
         if new_size < _SMALLER_SETS * old_size and (has_more_labels or fails_no_more):
             return Judgement(True, f"gives sets of {new_size:.2f} in place of {old_size:.2f}")

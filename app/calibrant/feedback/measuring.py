@@ -1,5 +1,6 @@
 """Reports and comparisons on the log's labels."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 from calibrant.calibration.lookup import read_calibrator
@@ -21,6 +22,8 @@ def report_on_log(
     database: Database, where: Where, selection: Selection, options: ReportOptions, calibration: bytes | None = None
 ) -> Report:
     """As the answers were served, or as a `calibration` file would serve them."""
+    options = replace(options, segment=where.segment)
+    where = replace(where, segment=None)
     if calibration is None:
         answers = selection.among(labelled_answers(database, where))
         return report(answers, cache(partial(calibrations.load, database)), options)

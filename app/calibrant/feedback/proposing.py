@@ -4,13 +4,13 @@ A job that runs every night and keeps its best result would sooner or later keep
 again only when enough of its labels are new, and the 5% risk of a false bound is spent a share at a time.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.file import CalibrationFile, History
+from calibrant.calibration.file import CalibrationFile, GroupSpec, History
 from calibrant.calibration.lookup import Calibrator, calibrator_from
 from calibrant.calibration.merging import merged, overlaps
 from calibrant.calibration.suspensions import Suspension
@@ -25,6 +25,7 @@ from calibrant.fitting.background import Background, Backgrounds
 from calibrant.fitting.fit import assemble, prepared
 from calibrant.fitting.group import FittedGroup, fit_group
 from calibrant.fitting.grouping import Plan, plan_groups
+from calibrant.fitting.segments import Precedent, segments_apart
 from calibrant.monitoring.checks import GroupCheck, PromiseCheck, check
 from calibrant.reports.comparison import Comparison, compare_parts
 from calibrant.stats.risk import risk_of_attempt
@@ -60,13 +61,18 @@ class Proposal(NamedTuple):
 
 
 class _Occasion(NamedTuple):
-    """A group that might be fitted. Its old one `must_go` if that is false, and its traffic `has_changed` since."""
+    """A group that might be fitted. Its old one `must_go` if that is false, and its traffic `has_changed` since.
+
+    `changes` has the last change of each of its segments that had one, and under None that of traffic with no segment.
+    """
 
     plan: Plan
     evidence: Evidence
     background: Background
     must_go: bool
     has_changed: bool
+    changes: dict[str | None, float]
+    precedent: Precedent
 
 
 class _Refit(NamedTuple):
@@ -87,13 +93,19 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     only_teach = (labelled.weight == 0) | ~since(labelled, changes)
     backgrounds = Backgrounds(Background(labelled.only(only_teach), situation.unlabelled))
 
+    in_use = {*labelled.catalogue.segments, *(demand.traffic.segment for demand in situation.traffic.demands)}
+    in_use |= {active.groups[name].segment for name in false_groups}
+
     refits = []
     for plan in plan_groups(evidence):
         own = evidence.take(plan.at)
-        must_go = any(_name_of(active, traffic) in false_groups for traffic in _traffic_of(own))
-        has_changed = any(changes.get(traffic, 0) > _known_change(active, traffic) for traffic in _traffic_of(own))
-        occasion = _Occasion(plan, own, backgrounds.like(own), must_go, has_changed)
-        if refit := _refit(occasion, changes, situation.attempts, request):
+        keys = own.distinct_traffic()
+        must_go = any(_name_of(active, traffic) in false_groups for traffic in keys)
+        has_changed = any(changes.get(traffic, 0) > _known_change(active, traffic) for traffic in keys)
+        own_changes = _changes_in(keys, changes)
+        precedent = _precedent(keys, active, in_use, false_groups)
+        occasion = _Occasion(plan, own, backgrounds.like(own), must_go, has_changed, own_changes, precedent)
+        if refit := _refit(occasion, situation.attempts, request):
             refits.append(refit)
     if not refits:
         reason = "not shown to be better: too few labels are new since the last fit; label more"
@@ -169,13 +181,34 @@ def _is_contradicted(found: GroupCheck, promise: PromiseCheck) -> bool:
     return rate.low > promise.allowed if promise.ask.kind.automates else rate.verdict(promise.allowed) == "failing"
 
 
-def _refit(
-    occasion: _Occasion, changes: Mapping[TrafficKey, float], attempts: Mapping[str, Attempt], request: Recalibration
-) -> _Refit | None:
+def _changes_in(keys: list[TrafficKey], changes: Mapping[TrafficKey, float]) -> dict[str | None, float]:
+    """By segment, in the families of this traffic. A segment may have no label that counts since its change."""
+    families = {key.family for key in keys}
+    latest: dict[str | None, float] = {}
+    for traffic, change in changes.items():
+        if traffic.family in families:
+            latest[traffic.segment] = max(change, latest.get(traffic.segment, 0))
+    return latest
+
+
+def _precedent(
+    keys: list[TrafficKey], active: Calibrator, in_use: set[str | None], false_groups: set[str]
+) -> Precedent:
+    unsegmented = {key._replace(segment=None) for key in keys}
+    old_groups = {group for key in unsegmented if (group := active.route(key).group)}
+    return Precedent(
+        segments=frozenset(segment for group in old_groups for segment in group.other_segments if segment in in_use),
+        rest_has_changed=any(
+            group.other_segments and (group.name in false_groups or (group.history and group.history.changed_at))
+            for group in old_groups
+        ),
+    )
+
+
+def _refit(occasion: _Occasion, attempts: Mapping[str, Attempt], request: Recalibration) -> _Refit | None:
     """None if too few of its labels are new. A job that activates nothing spends nothing, and always fits."""
-    plan, evidence, background, must_go, has_changed = occasion
+    plan, evidence, background, must_go, has_changed, changes, precedent = occasion
     keys = [dumps([plan.model, question, tag]).decode() for question, tags in plan.serves.items() for tag in tags]
-    changed_at = max((changes.get(traffic, 0) for traffic in _traffic_of(evidence)), default=0)
     earlier = [attempts[key] for key in keys if key in attempts]
     tried_through = max((attempt.through for attempt in earlier), default=-np.inf)
     is_new = evidence.decided_at > tried_through
@@ -184,19 +217,32 @@ def _refit(
         # Text learns as much from a doubtful answer's label as from any.
         new_share = max(new_share, is_new.mean())
     is_unattended = request.activate == "if-better"
-    if is_unattended and new_share < _NEW_SHARE and not must_go:
+    apart = [] if plan.scope == "pooled" else segments_apart(evidence, precedent)
+    has_new_segment = new_share > 0 and not precedent.segments.issuperset(apart)
+    if is_unattended and new_share < _NEW_SHARE and not (must_go or has_new_segment):
         return None
     # Where no label has been tried on before, the history of this traffic starts afresh.
     starts_afresh = must_go and has_changed and new_share >= _NEW_SHARE
     number = 1 if starts_afresh else max((attempt.number for attempt in earlier), default=0) + 1
     if request.no_text:
         evidence = evidence.without_words()
-    fitted = fit_group(plan, evidence, background, allow_reorder=request.allow_reorder, risk=risk_of_attempt(number))
+    risk = risk_of_attempt(number)
+    fitted = fit_group(plan, evidence, background, allow_reorder=request.allow_reorder, risk=risk, precedent=precedent)
     through = float(evidence.decided_at.max())
     taught = background.labelled.decided_at.max() if background.labelled and fitted.scalings.uses.text else through
-    history = History(through=max(through, float(taught)), changed_at=changed_at or None)
-    spec = fitted.spec.model_copy(update={"history": history})
+    spec = _with_history(fitted.spec, max(through, float(taught)), changes)
     return _Refit(replace(fitted, spec=spec), dict.fromkeys(keys, Attempt(number, through)) if is_unattended else {})
+
+
+def _with_history(spec: GroupSpec, through: float, changes: Mapping[str | None, float]) -> GroupSpec:
+    apart = spec.segments or {}
+    segments = {
+        name: cohort.model_copy(update={"history": History(through=through, changed_at=changes.get(name))})
+        for name, cohort in apart.items()
+    }
+    of_rest = max((change for segment, change in changes.items() if segment not in apart), default=None)
+    history = History(through=through, changed_at=of_rest)
+    return spec.model_copy(update={"history": history, "segments": segments or None})
 
 
 def _with_companions(
@@ -223,10 +269,6 @@ def _reason(groups: list[FittedGroup], judgements: list[Judgement]) -> str:
     ]
     more = f"; and {len(said) - 3} more groups" if len(said) > 3 else ""
     return f"{'better' if is_better else 'not shown to be better'}: {'; '.join(said[:3])}{more}"
-
-
-def _traffic_of(evidence: Evidence) -> Iterable[TrafficKey]:
-    return [evidence.catalogue.traffic[code] for code in np.unique(evidence.traffic).tolist()]
 
 
 def _name_of(calibrator: Calibrator, traffic: TrafficKey) -> str | None:

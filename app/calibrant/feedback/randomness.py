@@ -120,13 +120,13 @@ def _strata(database: Database, samples: list[Evidence]) -> list[Stratum]:
     times = [sample.decided_at for sample in samples]
     window = Where(since=min(each.min() for each in times), until=max(each.max() for each in times))
     span = thinned(database, window, _MOST_COMPARED)
-    places = {sample.key_at(0)[:2]: place for place, sample in enumerate(samples)}
+    places = {sample.key_at(0).family[:2]: place for place, sample in enumerate(samples)}
     sampled = [set(each.tolist()) for each in times]
     others: list[dict[str, tuple[TrafficKey, Answer]]] = [{} for _ in samples]
     for logged in Reader(database, with_labels=False).scan(span):
         decision = logged.decision
         for _, answer in logged.labelable():
-            place = places.get((decision.model, answer.question))
+            place = places.get((decision.model, answer.question.identity))
             if place is None or not times[place][0] <= decision.created_at <= times[place][-1]:
                 continue
             if decision.created_at not in sampled[place]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from calibrant.calibration.groups import Group
 from calibrant.calibration.lookup import Calibrator
-from calibrant.promises.asks import Ask
-from calibrant.promises.kinds import KINDS
+from calibrant.promises.asks import Ask, asks_behind
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where, thinned
 from calibrant.wire.jsontext import plain
-from calibrant.wire.traffic import TrafficKey
+from calibrant.wire.questions import Question
+from calibrant.wire.traffic import Family, TrafficKey
 
 # How many decisions are read: all of the latest, and a random part of the day before them.
 _LATEST = 2000
@@ -60,15 +60,20 @@ class Traffic(NamedTuple):
         served = {demand.traffic.model for demand in self.demands if active.route(demand.traffic).group}
         return self.answering | (served & active.models)
 
-    def asks_of(self, keys: Collection[TrafficKey]) -> list[Ask]:
+    def asks_of(self, families: Collection[Family]) -> list[Ask]:
         """What is asked of these kinds of traffic, strays aside, commonest first."""
         asked: Counter[Ask] = Counter()
         total = 0
         for demand, count in self.demands.items():
-            if demand.traffic in keys:
+            if demand.traffic.family in families:
                 asked.update(dict.fromkeys(demand.asks, count))
                 total += count
         return [ask for ask, count in asked.most_common() if count >= _SMALLEST_SHARE * total]
+
+    def unseen_by(self, active: Calibrator) -> list[tuple[str, Question]]:
+        """The questions that it does not know, newest first, with their names."""
+        unseen = [demand for demand in self.demands if active.route(demand.traffic).note == "unseen_question"]
+        return [(demand.name, demand.traffic.question) for demand in unseen]
 
     def loss(self, old: Calibrator, new: Calibrator) -> Loss | None:
         """A promise that this traffic gets from `old` and not from `new`."""
@@ -110,7 +115,7 @@ def _demands(logged: Logged) -> list[Demand]:
         Demand(
             traffic=logged.decision.traffic(answer.question),
             name=plain(served.name),
-            asks=tuple(Ask(KINDS[name], grant.level) for name, grant in served.grants.items()),
+            asks=asks_behind(served.grants.items()),
         )
         for served, answer in logged.labelable()
     ]
@@ -136,7 +141,7 @@ def _answering(turns: list[_Turn]) -> set[str]:
 
 def _missing(demand: Demand, old: Group, new: Group | None) -> str | None:
     if new is None:
-        return next((kind.words.benefit for kind, promise in old.promises.items() if promise.thresholds), None)
+        return next((promise.words.benefit for promise in old.promises.values() if promise.thresholds), None)
     for ask in demand.asks:
         if old.threshold_for(ask) and not new.threshold_for(ask):
             return f"{ask.kind.words.benefit} at {ask.level}"

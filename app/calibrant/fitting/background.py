@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.items import without_huge_items
 from calibrant.stats.arrays import Ints, positions_by
-from calibrant.wire.traffic import TrafficKey
+from calibrant.wire.traffic import Family
 
 # Of each kind, for one group. A choice: more add little, and would slow the fit.
 _MOST_ANSWERS = 12_000
@@ -28,24 +28,24 @@ class Backgrounds:
     """The background of a whole fit, to be handed out group by group."""
 
     def __init__(self, whole: Background) -> None:
-        self._labelled = _ByTraffic(whole.labelled)
-        self._unlabelled = _ByTraffic(whole.unlabelled)
+        self._labelled = _ByFamily(whole.labelled)
+        self._unlabelled = _ByFamily(whole.unlabelled)
 
     def like(self, evidence: Evidence) -> Background:
         """Those with the same model, question and language as any of these answers."""
-        keys = [evidence.catalogue.traffic[code] for code in np.unique(evidence.traffic).tolist()]
+        keys = {key.family for key in evidence.distinct_traffic()}
         return Background(self._labelled.among(keys), self._unlabelled.among(keys))
 
 
-class _ByTraffic:
+class _ByFamily:
     def __init__(self, evidence: Evidence | None) -> None:
         self._evidence = without_huge_items(evidence.shuffled()) if evidence else None
-        self._positions: dict[TrafficKey, Ints] = defaultdict(lambda: np.empty(0, np.int64))
+        self._positions: dict[Family, Ints] = defaultdict(lambda: np.empty(0, np.int64))
         if self._evidence:
-            for at in positions_by(self._evidence.traffic):
-                self._positions[self._evidence.key_at(at[0])] = at
+            for at in positions_by(self._evidence.family):
+                self._positions[self._evidence.key_at(at[0]).family] = at
 
-    def among(self, keys: list[TrafficKey]) -> Evidence | None:
+    def among(self, keys: set[Family]) -> Evidence | None:
         if not self._evidence:
             return None
         at = np.sort(np.concatenate([self._positions[key] for key in keys]))

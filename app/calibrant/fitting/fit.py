@@ -13,11 +13,13 @@ from calibrant.evidence.columns import Evidence
 from calibrant.evidence.counting import counted
 from calibrant.evidence.items import without_huge_items
 from calibrant.fitting.background import Background, Backgrounds
-from calibrant.fitting.group import FittedGroup, fit_group, like_traffic
+from calibrant.fitting.cohort import like_traffic
+from calibrant.fitting.group import FittedGroup, fit_group
 from calibrant.fitting.grouping import ITEMS_FOR_FIT, ITEMS_FOR_QUESTION, plan_groups
 from calibrant.fitting.jevoss import fit_jevoss
 from calibrant.fitting.scaling import choose_for_pool
 from calibrant.fitting.trust import MOST_ANSWERS, FittedProbes, ProbeTrial, fit_probes
+from calibrant.fitting.wordings import question_specs
 from calibrant.wire.questions import TYPES
 
 
@@ -77,10 +79,11 @@ def assemble(evidence: Evidence, groups: list[FittedGroup], decision_grade: floa
         decision_grade=decision_grade,
         models=models,
         groups=[group.spec for group in groups],
+        questions=question_specs(group.evidence for group in groups if group.spec.scope != "pooled"),
         baseline=_baseline(evidence),
     )
     file = fit_jevoss(evidence).model_copy(update={"calibrant": spec})
-    served = sum(group.spec.labels for group in groups)
+    served = sum(len(group.evidence) for group in groups)
     return Fit(file, groups, trust, unserved=len(evidence) - served)
 
 

@@ -1,27 +1,28 @@
 """Fit one group: its scaling, its promises, and its held-out figures."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.baseline import summarise
-from calibrant.calibration.file import Baseline, GroupSpec
-from calibrant.calibration.groups import spec_of
-from calibrant.evidence.columns import Evidence
+from calibrant.calibration.file import GroupSpec
+from calibrant.calibration.groups import Group, Route, spec_of
+from calibrant.calibration.lookup import groups_from
+from calibrant.evidence.columns import NO_SEGMENT, Block, Evidence
 from calibrant.evidence.rankings import Rankings
 from calibrant.fitting.background import NO_BACKGROUND, Background
+from calibrant.fitting.cohort import FittedCohort, Scored, fit_cohort
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
 from calibrant.fitting.scaling import CrossFit, choose_for_pool, choose_for_question
+from calibrant.fitting.segments import NO_PRECEDENT, Precedent, divide
 from calibrant.fitting.states import readable, with_near_copies_joined
 from calibrant.fitting.text import learn_text
 from calibrant.promises.arrays import Calibrated
-from calibrant.promises.asks import Ask, every_ask
+from calibrant.promises.asks import Ask
 from calibrant.promises.error import ErrorBound, ranking_of
-from calibrant.promises.kinds import KINDS
-from calibrant.promises.promise import Promise
-from calibrant.stats.arrays import Floats, Ints, first_of_each
+from calibrant.stats.arrays import Floats, Ints, positions_by
 from calibrant.stats.forecast import Prospect, forecast
 from calibrant.stats.metrics import Losses, ece
 from calibrant.stats.probes import BASIC_FEATURES, basic_features
@@ -29,7 +30,6 @@ from calibrant.stats.risk import RISK
 
 # Enough answers for a mean set size to two decimals.
 _MOST_MEASURED = 20_000
-_ACCURACY_DECIMALS = 4
 # How fast errors may fall with more labels, as a power of their number. Choices: about a half is fast for a text
 # classifier, and a scaling alone has little left to learn.
 _FASTEST_WITH_TEXT = 0.6
@@ -54,20 +54,19 @@ class Quality(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedGroup:
-    """`at` (n,) are the group's answers in the whole evidence.
+    """`at` (n,) are the group's answers in the whole evidence. `cohorts` are by segment, with None for the rest.
 
-    Their `rankings`, `features` (n, f) and `errors` (n,) are held out, as is the share whose top option is `changed`.
-    `sample` holds the first of them, with each one's say.
+    Their `features` (n, f) and `errors` (n,) are held out, as is the share whose top option is `changed`. `sample`
+    holds the first of them.
     """
 
     spec: GroupSpec
     scalings: CrossFit
-    promises: dict[type[Promise], Promise]
+    cohorts: dict[str | None, FittedCohort]
     raw: Quality
     held_out: Quality
     changed: float
-    rankings: Rankings
-    sample: list[tuple[Calibrated, Floats]]
+    sample: list[tuple[Block, Calibrated]]
     at: Ints
     features: Floats
     errors: Floats
@@ -77,41 +76,76 @@ class FittedGroup:
         return self.scalings.evidence
 
     @cached_property
-    def outlook(self) -> dict[Ask, str]:
-        """In words, what each of the usual asks would get, or what it lacks."""
-        return {ask: self._outlook(ask) for ask in every_ask(lambda kind: kind.printed_levels)}
+    def groups(self) -> dict[str | None, Group]:
+        """As the service will have them."""
+        return groups_from(self.spec)
 
     @cached_property
     def forecast(self) -> dict[float, list[Prospect]]:
-        """By error level, the share that more labels would automate. A pool automates nothing."""
-        if self.spec.scope == "pooled":
+        """By error level, the share that more labels would automate. There is none for a pool, or for segments."""
+        if self.spec.scope == "pooled" or self.spec.segments:
             return {}
         # Words that show no gain yet may do so with more labels.
         may_read = self.evidence.has_words.any()
         fastest = _FASTEST_WITH_TEXT if may_read else _FASTEST_WITHOUT
-        return forecast(ranking_of(self.rankings.of(ErrorBound)), ErrorBound.printed_levels, fastest)
+        return forecast(ranking_of(self.cohorts[None].rankings.of(ErrorBound)), ErrorBound.printed_levels, fastest)
 
-    def _outlook(self, ask: Ask) -> str:
-        promise = self.promises[ask.kind]
-        if threshold := promise.threshold_for(ask.level):
-            return promise.outlook(threshold, self.rankings.of(ask.kind), self._set_size(ask))
+    def routed(self, blocks: Iterable[tuple[Block, Calibrated]]) -> Iterator[tuple[Block, Route, Calibrated]]:
+        """Its calibrated answers, divided among the groups that would serve them."""
+        names = self.evidence.catalogue.segments
+        is_apart = np.array([name in self.groups for name in names])
+        codes = np.where(is_apart[self.evidence.segment], self.evidence.segment, NO_SEGMENT)
+        for block, calibrated in blocks:
+            for part in positions_by(codes[block.at]):
+                group = self.groups[names[codes[block.at[part[0]]]]]
+                yield block.only(part), Route(group=group), calibrated.take(part)
+
+    def outlook(self, ask: Ask, segment: str | None = None) -> str:
+        """In words, what the ask would get, or what it lacks."""
+        promise = self.groups[segment].promise(ask.kind, ask.option)
         if self.spec.scope == "pooled" and not promise.holds_when_pooled:
             return f"needs {ITEMS_FOR_QUESTION} labels a question or more"
-        return promise.shortfall(ask.level, self.rankings.of(ask.kind))
+        ranked = self.cohorts[segment].rankings.of(ask.kind)
+        if threshold := promise.threshold_for(ask.level):
+            return promise.outlook(threshold, ranked, self._set_size(ask, segment))
+        return promise.shortfall(ask.level, ranked) if len(ranked.item) else "needs labels"
 
-    def _set_size(self, ask: Ask) -> float | None:
+    def _set_size(self, ask: Ask, segment: str | None) -> float | None:
         """The mean, if the ask gives sets."""
-        options = 0.0
-        for calibrated, say in self.sample:
-            sets = self.promises[ask.kind].decide(calibrated, ask.level).sets
-            if sets is None:
-                return None
-            options += sets.sum(axis=1) @ say
-        return options / sum(float(say.sum()) for _, say in self.sample)
+        if ask.kind.automates:
+            return None
+        route = Route(group=self.groups[segment])
+        say = self.evidence.say
+        sizes = []
+        weights = []
+        for at, calibrated in self._samples[segment]:
+            sets = route.decide(calibrated, ask).sets
+            assert sets is not None
+            sizes.append(sets.sum(axis=1))
+            weights.append(say[at])
+        return float(np.average(np.concatenate(sizes), weights=np.concatenate(weights)))
+
+    @cached_property
+    def _samples(self) -> dict[str | None, list[tuple[Ints, Calibrated]]]:
+        """For each cohort, its part of the sample. One that is too small to have any is measured on all of it."""
+        whole = [(block.at, calibrated) for block, calibrated in self.sample]
+        samples = {}
+        for segment, cohort in self.cohorts.items():
+            is_own = np.zeros(len(self.evidence), np.bool_)
+            is_own[cohort.at] = True
+            own = [(at[part], answers.take(part)) for at, answers in whole if len(part := np.flatnonzero(is_own[at]))]
+            samples[segment] = own or whole
+        return samples
 
 
 def fit_group(
-    plan: Plan, evidence: Evidence, background: Background = NO_BACKGROUND, *, allow_reorder: bool, risk: float = RISK
+    plan: Plan,
+    evidence: Evidence,
+    background: Background = NO_BACKGROUND,
+    *,
+    allow_reorder: bool,
+    risk: float = RISK,
+    precedent: Precedent = NO_PRECEDENT,
 ) -> FittedGroup:
     """`evidence` holds the group's answers, shuffled. If it has their words, it may learn from them."""
     pooled = plan.scope == "pooled"
@@ -140,24 +174,27 @@ def fit_group(
         features[block.at] = basic_features(calibrated.probabilities, evidence.state_length[block.at])
         changed += say[block.at] @ (calibrated.top != block.top)
         if block.at[0] < _MOST_MEASURED:
-            sample.append((calibrated, say[block.at]))
+            sample.append((block, calibrated))
 
-    options = 0 if pooled else len(evidence.key_at(0).question.options)
-    promises = {
-        kind: kind.fit(held_out.of(kind), final.of(kind), risk, options)
-        if kind.holds_when_pooled or not pooled
-        else kind()
-        for kind in KINDS.values()
-    }
-    quality = Quality.of(held_out_losses, say)
+    scored = Scored(fit, held_out, final, held_out_losses.accuracy)
+    divided = {None: np.arange(count)} if pooled else divide(evidence, held_out_losses.soft_nll, precedent)
+    cohorts = {segment: fit_cohort(scored, own, risk, pooled=pooled) for segment, own in divided.items()}
+    spec = GroupSpec(
+        **dict(cohorts[None].spec),
+        name=plan.name,
+        model=plan.model,
+        scope=plan.scope,
+        serves=plan.serves,
+        scaling=spec_of(fit.final),
+        segments={segment: cohort.spec for segment, cohort in cohorts.items() if segment is not None} or None,
+    )
     return FittedGroup(
-        spec=_spec(plan, fit, promises, quality),
+        spec=spec,
         scalings=fit,
-        promises=promises,
+        cohorts=cohorts,
         raw=Quality.of(raw_losses, say),
-        held_out=quality,
+        held_out=Quality.of(held_out_losses, say),
         changed=changed / say.sum(),
-        rankings=held_out,
         sample=sample,
         at=at,
         features=features,
@@ -175,50 +212,3 @@ def _choose_with_text(evidence: Evidence, background: Background, allow_reorder:
         if fit.uses.text or has_words.all():
             return fit
     return choose_for_question(evidence, unlabelled, allow_reorder=allow_reorder)
-
-
-def _spec(plan: Plan, fit: CrossFit, promises: dict[type[Promise], Promise], held_out: Quality) -> GroupSpec:
-    thresholds: dict[str, Any] = {}
-    by_option: dict[Any, Any] = {}
-    for kind, promise in promises.items():
-        thresholds[kind.name] = {str(level): value for level, value in promise.thresholds}
-        if promise.by_option:
-            by_option[kind.name] = {str(level): values.tolist() for level, values in promise.by_option.items()}
-    return GroupSpec(
-        name=plan.name,
-        model=plan.model,
-        scope=plan.scope,
-        serves=plan.serves,
-        labels=len(fit.evidence),
-        items=fit.evidence.items,
-        scaling=spec_of(fit.final),
-        held_out_accuracy=round(held_out.accuracy, _ACCURACY_DECIMALS),
-        by_option=by_option or None,
-        baseline=_baseline(fit.evidence),
-        **thresholds,
-    )
-
-
-def like_traffic(evidence: Evidence) -> Evidence:
-    """One answer a decision, as the monitor samples live traffic; and of lighter answers, as few as match their say."""
-    drawn = evidence.take(first_of_each(evidence.decision))
-    say = drawn.say
-    if say.min() == say.max():
-        return drawn
-    # As many as Kish's effective size, at even steps through the shuffled weights.
-    count = max(1, int(say.sum() ** 2 / (say @ say)))
-    marks = (np.arange(count) + 0.5) * say.sum() / count
-    return drawn.take(np.searchsorted(np.cumsum(say), marks))
-
-
-def _baseline(evidence: Evidence) -> Baseline:
-    drawn = like_traffic(evidence)
-    keys = drawn.traffic_keys()
-    return summarise(
-        {
-            "confidence": drawn.raw_on(drawn.top).tolist(),
-            "choice": [key.question.options[top] for key, top in zip(keys, drawn.top.tolist(), strict=True)],
-            "language": [key.language for key in keys],
-        },
-        drawn.items,
-    )

@@ -11,6 +11,7 @@ from calibrant.calibration.lookup import ALL_TRAFFIC, any_new_like
 from calibrant.evidence.columns import Evidence
 from calibrant.stats.arrays import Ints, positions_by
 from calibrant.wire.language import fallbacks
+from calibrant.wire.questions import Question
 
 # JevOss's own size for a group of one language.
 ITEMS_FOR_LANGUAGE = 150
@@ -133,10 +134,10 @@ class _Planner:
 
     def _plan(self, name: str, scope: FittedScope, at: Ints, *, for_new: bool = False) -> Plan:
         tags_by_question: dict[str, set[str]] = {}
-        for alike in _split(at, self._evidence.question, self._tag):
+        for alike in _split(at, self._evidence.traffic, self._tag):
             question = self._evidence.key_at(alike[0]).question
-            key = any_new_like(question) if for_new else question.key
-            tags_by_question.setdefault(key, set()).add(self._tag_of(alike))
+            for key in [any_new_like(question)] if for_new else _keys_of(question):
+                tags_by_question.setdefault(key, set()).add(self._tag_of(alike))
         return Plan(
             name=f"new {name}" if for_new else name,
             model=self._evidence.key_at(at[0]).model,
@@ -154,6 +155,11 @@ class _Planner:
 
     def _items(self, at: Ints) -> int:
         return len(np.unique(self._evidence.item[at]))
+
+
+def _keys_of(question: Question) -> list[str]:
+    """Its exact key too, where an older group may serve it under that and has to give way."""
+    return [question.identity] if question.id else [question.identity, question.key]
 
 
 def _split(at: Ints, *codes: Ints) -> list[Ints]:

@@ -194,7 +194,7 @@ def _paired_test(simple: Floats, rich: Floats, errors: Floats, units: Ints) -> f
 def _question_edges(evidence: Evidence, predicted: Floats, good: Bools) -> dict[str, Edges]:
     """A bucket that holds on average may not hold for a hard question, so each with enough labels earns its own."""
     return {
-        evidence.key_at(at[0]).question.key: _edges(predicted[at], good[at])
+        evidence.key_at(at[0]).question.identity: _edges(predicted[at], good[at])
         for at in positions_by(evidence.question)
         if len(np.unique(evidence.item[at])) >= ITEMS_FOR_QUESTION
     }

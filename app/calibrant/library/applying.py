@@ -5,15 +5,17 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, Unpack
 
-from calibrant.library.calibration import Calibration, Exchange, as_calibration, asks_from, cached_embedder
+from calibrant.errors import Invalid
+from calibrant.library.calibration import Calibration, Exchange, as_calibration, cached_embedder, wishes_from
 from calibrant.library.guards import SAME_AS_FITTED, give_notice
+from calibrant.promises.asks import Wishes
 from calibrant.promises.kinds import Levels
 from calibrant.rows.columns import CALIBRATED
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.row import LeftOut, Row
 from calibrant.wire.answers import Answer, read_answer
 from calibrant.wire.jsontext import Json
-from calibrant.wire.questions import read_question
+from calibrant.wire.request import question_named
 
 # Enough answers to share an array, and few enough that output starts at once.
 _BATCH = 128
@@ -48,7 +50,7 @@ def apply(
         trust: Add `expected_error` and `trust` to each answer.
         embedder: The text model that the calibration was fitted with, if any, for `trust`.
         levels: `coverage` adds a `set` that holds the truth this often. `max_error` adds `automate`, with at most
-            this share of errors.
+            this share of errors. Either may be a dict by question name. `recall` gives a level by question and option.
 
     Raises:
         Invalid: With the row, the cause and the remedy.
@@ -69,25 +71,34 @@ def apply_lazily(
     **levels: Unpack[Levels],
 ) -> Iterator[Json]:
     """As `apply`, a few rows at a time."""
-    asks = asks_from(levels, trust)
+    wishes = wishes_from(levels, trust)
     loaded = as_calibration(calibration)
     encoder = cached_embedder(embedder)
-    give_notice(loaded.notices(asks, encoder))
+    give_notice(loaded.notices(wishes.trust, encoder))
     inputs = Inputs(rows, questions, model, loaded.calibrator.question_keys)
     left_out = LeftOut()
     unserved = _Unserved()
-    exchanges = (_exchange(row, left_out) for row in inputs)
+    names: dict[str, None] = {}
+    exchanges = (_exchange(row, wishes, left_out) for row in inputs)
     while batch := list(islice(exchanges, _BATCH)):
-        loaded.calibrate_in_place(batch, asks, encoder)
+        loaded.calibrate_in_place(batch, encoder)
         for exchange in batch:
             unserved.note(exchange.request)
+            if wishes.name_questions:
+                names.update(dict.fromkeys(exchange.request["questions"]))
             yield exchange.request
+    if names:
+        wishes.check_names({"questions": names})
     give_notice([*left_out.notices(), *unserved.notices()])
 
 
-def _exchange(row: Row, left_out: LeftOut) -> Exchange:
+def _exchange(row: Row, wishes: Wishes, left_out: LeftOut) -> Exchange:
     left_out.partial_lines += row.is_partial
-    return Exchange(row.fields, row.response(raw_only=True), row.state_length)
+    try:
+        asks = wishes.asks(row.fields)
+    except Invalid as error:
+        raise row.error(str(error)) from None
+    return Exchange(row.fields, row.response(raw_only=True), row.state_length, asks)
 
 
 class _Unserved:
@@ -122,11 +133,14 @@ def _records(row: Json) -> Iterator[Json]:
         record = shared | {"question": name, "lang": stamp["language"]}
         targets = row.get("targets") or {}
         if name in targets:
-            record["label"] = _label(targets[name], read_answer(read_question(row["questions"].get(name), row), body))
+            record["label"] = _label(targets[name], read_answer(question_named(row, name), body))
         fields = dict(body) if isinstance(body, dict) else {}
         fields.pop("type", None)
         probabilities = fields.pop("probabilities", None)
+        recall = fields.pop("recall", None)
         record |= fields
+        if isinstance(recall, dict):
+            record |= {f"recall_{option}": level for option, level in recall.items()}
         treatment = stamp["answers"][name]
         record[CALIBRATED] = treatment["group"]
         record["note"] = treatment.get("note")

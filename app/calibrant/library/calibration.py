@@ -13,13 +13,13 @@ from calibrant.deciding.systemone import Stamp, read_case, render, texts_to_embe
 from calibrant.embedding import load_embedder
 from calibrant.errors import Invalid
 from calibrant.library.guards import give_notice
-from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_asks
+from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, Wishes, read_wishes
 from calibrant.promises.kinds import KINDS, Levels
 from calibrant.rows.inputs import FileName
 from calibrant.rows.memory import as_json
 from calibrant.rows.row import unusable_response
 from calibrant.wire.jsontext import Json
-from calibrant.wire.request import languages_of, state_length
+from calibrant.wire.request import check_question_ids, languages_of, state_length
 
 if TYPE_CHECKING:
     from calibrant.fitting.fit import Fit
@@ -29,11 +29,12 @@ cached_embedder = lru_cache(maxsize=1)(load_embedder)
 
 
 class Exchange(NamedTuple):
-    """A request, and the upstream's response to it."""
+    """A request, the upstream's response to it, and what is asked of Calibrant."""
 
     request: Json
     response: Json
     state_length: int
+    asks: Asks
 
 
 class Calibration:
@@ -63,15 +64,16 @@ class Calibration:
         """A new response, as the service would answer. The two that are given stay as they are.
 
         Args:
-            request: What the model was sent, with its `questions`.
+            request: What the model was sent, with its `questions`, and any `segment` or `question_ids`.
             response: What the model itself answered.
             trust: Add `expected_error` and `trust` to each answer.
             embedder: The text model that the calibration was fitted with, if any, for `trust`.
             levels: `coverage` adds a `set` that holds the truth this often. `max_error` adds `automate`, with at most
-                this share of errors. These and `trust` win over the request's own fields of the same names.
+                this share of errors. Either may be a dict by question name. `recall` gives a level by question and
+                option. These and `trust` win over the request's own fields of the same names.
 
         Raises:
-            Invalid: For a level outside 0 to 1, or a response that has no answers or is already calibrated.
+            Invalid: For a bad level or name, or a response that has no answers or is already calibrated.
         """
         own_request = as_json(request, "the request")
         own_response = as_json(response, "the response")
@@ -79,17 +81,19 @@ class Calibration:
             raise Invalid.at((), "the request must be an object with `questions`, and comes before the response")
         if cause := unusable_response(own_response, raw_only=True):
             raise Invalid.at((), cause)
-        asks = asks_from(levels, trust, {name: own_request.get(name) for name in ASK_FIELDS})
+        wishes = wishes_from(levels, trust, {name: own_request.get(name) for name in ASK_FIELDS})
+        wishes.check_names(own_request)
+        check_question_ids(own_request)
         encoder = cached_embedder(embedder)
-        give_notice(self.notices(asks, encoder))
-        exchange = Exchange(own_request, own_response, state_length(own_request.get("state")))
-        self.calibrate_in_place([exchange], asks, encoder)
+        give_notice(self.notices(wishes.trust, encoder))
+        exchange = Exchange(own_request, own_response, state_length(own_request.get("state")), wishes.asks(own_request))
+        self.calibrate_in_place([exchange], encoder)
         return exchange.response
 
-    def calibrate_in_place(self, exchanges: Sequence[Exchange], asks: Asks, encoder: Embedder | None) -> None:
+    def calibrate_in_place(self, exchanges: Sequence[Exchange], encoder: Embedder | None) -> None:
         cases = []
         languages = languages_of([(exchange.request, None) for exchange in exchanges])
-        for (request, response, length), language in zip(exchanges, languages, strict=True):
+        for (request, response, length, asks), language in zip(exchanges, languages, strict=True):
             texts = texts_to_embed(self.calibrator, request, asks, encoder.name) if encoder else {}
             embeddings = embed_all(encoder, texts) if encoder and texts else {}
             cases.append(
@@ -98,8 +102,8 @@ class Calibration:
         for exchange, case, decided in zip(exchanges, cases, decide(self.calibrator, cases), strict=True):
             render(exchange.response, case, decided, Stamp())
 
-    def notices(self, asks: Asks, encoder: Embedder | None) -> Iterator[str]:
-        if asks.trust:
+    def notices(self, trust: bool, encoder: Embedder | None) -> Iterator[str]:
+        if trust:
             for name in self.calibrator.embedders - {encoder.name if encoder else None}:
                 yield f"trust uses simpler features, since the calibration wants --embedder {name}"
 
@@ -128,9 +132,9 @@ def as_calibration(given: Calibration | FileName) -> Calibration:
     return load(given)
 
 
-def asks_from(levels: Levels, trust: bool | None, otherwise: Mapping[str, Any] | None = None) -> Asks:
+def wishes_from(levels: Levels, trust: bool | None, otherwise: Mapping[str, Any] | None = None) -> Wishes:
     """From the library's keywords."""
     if unknown := levels.keys() - KINDS.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; the promises are {', '.join(KINDS)}")
     given = {name: value for name, value in {**levels, TRUST: trust}.items() if value is not None}
-    return read_asks({**(otherwise or {}), **given})
+    return read_wishes({**(otherwise or {}), **given})

@@ -1,20 +1,26 @@
 """`calibrant.fit`: labelled rows in, a calibration out."""
 
 from collections.abc import Iterator
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from calibrant.calibration.lookup import Calibrator
 from calibrant.calibration.trust import DECISION_GRADE
 from calibrant.errors import Invalid
 from calibrant.evidence.collect import Collector
 from calibrant.evidence.columns import Evidence
 from calibrant.evidence.counting import weighted, with_sampling
 from calibrant.fitting import fit as fitting
+from calibrant.fitting.group import FittedGroup
 from calibrant.fitting.ratings import grade_from_ratings
+from calibrant.fitting.wordings import changing_wordings
 from calibrant.library.calibration import Calibration, cached_embedder
 from calibrant.library.guards import check_between, check_output, give_notice
+from calibrant.reports import harms
+from calibrant.reports.evaluation import Evaluation, Treated
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.numbering import with_numbering
 from calibrant.rows.row import LeftOut, Row
@@ -24,6 +30,7 @@ from calibrant.wire.questions import Numbering
 MOST_IN_FLIGHT = 256
 # More would teach nothing further, and only slow the reading.
 _MOST_UNLABELLED = 100_000
+_MOST_WARNINGS = 20
 
 
 def fit(
@@ -45,7 +52,7 @@ def fit(
     concurrency: int = 8,
     answers: FileName | None = None,
 ) -> Calibration:
-    """Fit a calibration. What is left out is counted in a `Notice`.
+    """Fit a calibration. A `Notice` counts what is left out, or warns of harm that an average hides.
 
     Args:
         rows: A path, a DataFrame, a list of either, or any iterable of rows or of a table's records.
@@ -110,6 +117,7 @@ def fit(
     calibration = Calibration(fitted.file.to_bytes(), fitted)
     if out is not None:
         calibration.save(out)
+    give_notice(islice((warning for group in fitted.groups for warning in _hidden_harms(group)), _MOST_WARNINGS))
     return calibration
 
 
@@ -139,9 +147,21 @@ class _Reading:
         yield from self._left_out.notices(unlabelled_are="set no threshold")
         if skewed := len(evidence) - len(weighted(evidence)):
             yield f"{skewed:,} labels are left out, since they are marked as no random sample; --any-labels uses them"
+        yield from islice(changing_wordings(evidence), _MOST_WARNINGS)
         lacking = {"--questions FILE": self._lacks_wording, "--model NAME": self._lacks_model}
         if needed := " and ".join(option for option, is_lacking in lacking.items() if is_lacking):
             yield f"this calibration serves only tables like this one; to serve live traffic, it needs {needed}"
+
+
+def _hidden_harms(fitted: FittedGroup) -> list[str]:
+    """On its held-out answers."""
+    evaluation = Evaluation.empty(fitted.evidence, harms.ASKS)
+    audit = harms.HarmAudit(len(fitted.evidence))
+    for block, route, calibrated in fitted.routed(fitted.sample):
+        treated = Treated(block, Calibrator(), fitted.spec.model, route, calibrated)
+        evaluation.put(treated)
+        audit.put(treated)
+    return audit.warnings(evaluation)
 
 
 def _grade(decision_grade: float | None, ratings: FileName | None) -> float:

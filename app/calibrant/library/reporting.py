@@ -1,5 +1,6 @@
 """`calibrant.report`: measure the labelled answers of rows."""
 
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import get_args
@@ -20,6 +21,7 @@ from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.numbering import with_numbering
 from calibrant.rows.row import LeftOut
 from calibrant.wire.questions import Numbering
+from calibrant.wire.request import read_segment
 
 _FRAME_STYLE = "width: 100%; height: 48rem; border: 0"
 
@@ -57,6 +59,7 @@ def report(
     levels: Numbering | None = None,
     question: str | None = None,
     language: str | None = None,
+    segment: str | None = None,
     source: str | None = None,
     sampling: Sampling = "random",
     band: float = BAND,
@@ -72,6 +75,7 @@ def report(
         levels: As for `fit`.
         question: Only the question with this name.
         language: Only this language.
+        segment: Only this segment.
         source: Only this source's labels, whatever the case of its name.
         sampling: Which labels count: `random`, `other` or `all`.
         band: How near to 0 or 1 counts as certain.
@@ -80,7 +84,7 @@ def report(
     Raises:
         Invalid: With the row, the cause and the remedy; or if no labelled answer matches.
     """
-    options = report_options(sampling, band, recall)
+    options = replace(report_options(sampling, band, recall), segment=read_segment(segment))
     loaded = None if calibration is None else as_calibration(calibration)
     inputs = Inputs(rows, questions, model, loaded.calibrator.question_keys if loaded else ())
     left_out = LeftOut()
@@ -95,8 +99,8 @@ def report(
     give_notice(left_out.notices())
     if not (found.groups or found.other_labels):
         needs = "rows need `targets` and a `response`, and a table `label` and probabilities"
-        if question or source or model or language:
-            needs = f"check --question, --source, --model and --language; {needs}"
+        if question or source or model or language or segment:
+            needs = f"check --question, --source, --model, --language and --segment; {needs}"
         raise Invalid.at((), f"{inputs.name} has no labelled answer that matches; {needs}")
     if loaded and loaded.calibrator.models and found.groups and not found.overall.promises:
         give_notice([f"no answer got a promise; check their language and their state, and {SAME_AS_FITTED}"])

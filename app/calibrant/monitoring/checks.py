@@ -19,12 +19,13 @@ from calibrant.evidence.counting import Standing, settled
 from calibrant.evidence.gaps import fall_in_confidence, gaps_between
 from calibrant.promises.arrays import Fate, Tally
 from calibrant.promises.asks import Ask
-from calibrant.promises.kinds import KINDS
-from calibrant.reports.evaluation import Evaluation, by_group, can_judge, evaluate
+from calibrant.promises.kinds import every_topic
+from calibrant.reports.evaluation import Evaluation, asks_served, by_group, can_judge, evaluate
+from calibrant.reports.promises import failure_interval
 from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.stats.changepoints import has_risen
-from calibrant.stats.metrics import wilson
+from calibrant.stats.conformal import heavy_weight
 from calibrant.wire.served import AUTOMATED, HELD
 
 Verdict: TypeAlias = Literal["holding", "undecided", "failing"]
@@ -66,14 +67,15 @@ class PromiseCheck:
         return self.ask.kind.failure_rate(self.ask.level)
 
     def rate(self, evidence: Evidence, among: Bools) -> Rate | None:
-        at = among & self.tally.about & (evidence.weight > 0)
+        among = among & (evidence.weight > 0)
+        at = among & self.tally.about
         if not at.any():
             return None
         failed = self.tally.failed[at]
         say = evidence.say[at]
         unheard = evidence.missing[at] * evidence.worth[at]
         missing_share = unheard.sum() / (say.sum() + unheard.sum())
-        low, high = wilson(failed, evidence.item[at], say)
+        low, high = failure_interval(self.ask, self.tally, among, evidence.item, evidence.say)
         rate = float(np.average(failed, weights=say))
         return Rate(len(failed), rate, low * (1 - missing_share), high + (1 - high) * missing_share)
 
@@ -114,6 +116,8 @@ def check(
             own = own.only(own.decided_at >= group.history.changed_at)
         if not own:
             continue
+        if group.segment:
+            own = own.with_own_turns()
         asks = _asks(group, own)
         evaluation = evaluate(own, lambda _: calibrator, asks)
         judged = can_judge(own, group)
@@ -122,29 +126,31 @@ def check(
         promises = []
         for ask in asks:
             tally = _tally(evaluation, judged, ask, calibration)
-            failing_since = _failing_since(own, judged, tally, _tolerated(group, ask), sharing)
-            if fell_at and failing_since is None and _fails_after_fall(own, judged, tally, ask, fell_at):
-                failing_since = fell_at
+            if ask.kind.is_about_option:
+                failing_since = _option_failing_since(own, judged, tally, _tolerated(group, ask), sharing)
+            else:
+                failing_since = _failing_since(own, judged, tally, _tolerated(group, ask), sharing)
+                if fell_at and failing_since is None and _fails_after_fall(own, judged, tally, ask, fell_at):
+                    failing_since = fell_at
             promises.append(PromiseCheck(ask, tally, failing_since))
         yield GroupCheck(group, evaluation, judged, promises)
 
 
 def _asks(group: Group, evidence: Evidence) -> list[Ask]:
     """The fitted levels that the group's traffic asks for, or is watched at where it asks for none."""
-    codes, counts = np.unique(evidence.treatment, return_counts=True)
-    asks = []
-    for kind in KINDS.values():
-        wanted: Counter[float] = Counter()
-        for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
-            grant = dict(evidence.catalogue.treatments[code].grants).get(kind.name)
-            promise = group.promise(kind)
-            threshold = promise.threshold_for(grant.level) if grant else None
-            if threshold is None and kind.usual_level:
-                threshold = promise.threshold_for(kind.usual_level)
-            if threshold:
-                wanted[threshold.level] += count
-        asks += [Ask(kind, level) for level in sorted(dict(wanted.most_common(_MOST_LEVELS)))]
-    return asks
+    wanted = {topic: Counter[float]() for topic in every_topic()}
+    for ask, count in asks_served(evidence).items():
+        if threshold := group.threshold_for(ask):
+            wanted.setdefault(ask.topic, Counter())[threshold.level] += count
+    for (kind, _), levels in wanted.items():
+        usual = group.threshold_for(Ask(kind, kind.usual_level)) if kind.usual_level else None
+        if usual and (others := len(evidence) - levels.total()):
+            levels[usual.level] += others
+    return [
+        Ask(kind, level, option)
+        for (kind, option), levels in wanted.items()
+        for level in sorted(dict(levels.most_common(_MOST_LEVELS)))
+    ]
 
 
 def _tally(evaluation: Evaluation, judged: Bools, ask: Ask, calibration: int | None) -> Tally:
@@ -159,9 +165,9 @@ def _tally(evaluation: Evaluation, judged: Bools, ask: Ask, calibration: int | N
         in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
         automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
     )
-    as_served = ask.kind.judge(fate)
+    as_served = ask.judge(fate)
     would_be = evaluation.outcomes[ask]
-    was_made = ((evidence.calibration == calibration) | ~judged) & (evidence.promised(ask.kind.name) == ask.level)
+    was_made = ((evidence.calibration == calibration) | ~judged) & (evidence.promised(ask.topic.key) == ask.level)
     return Tally(
         about=np.where(was_made, as_served.about, would_be.about & judged),
         failed=np.where(was_made, as_served.failed, would_be.failed & judged),
@@ -169,7 +175,8 @@ def _tally(evaluation: Evaluation, judged: Bools, ask: Ask, calibration: int | N
 
 
 def _tolerated(group: Group, ask: Ask) -> float:
-    return betting.tolerated_rate(ask.kind.failure_rate(ask.level), group.items)
+    promise = group.promise(ask.kind, ask.option)
+    return betting.tolerated_rate(ask.kind.failure_rate(ask.level), promise.rests_on(group.items))
 
 
 class _Sharing(NamedTuple):
@@ -181,21 +188,27 @@ class _Sharing(NamedTuple):
 
 
 class _Counting(NamedTuple):
-    """Failures and answers, at these places in the evidence, that cannot overstate the rate on average."""
+    """Failures and answers, at these places in the evidence, that cannot overstate the rate on average.
+
+    Where the answers are weighted labels, `heavy_answer` is the most that one might weigh.
+    """
 
     at: Ints
     failures: Floats
     answers: Floats
+    heavy_answer: float | None = None
 
     def only(self, wanted: Bools) -> "_Counting":
         """`wanted` is over the whole evidence."""
         is_kept = wanted[self.at]
-        return _Counting(self.at[is_kept], self.failures[is_kept], self.answers[is_kept])
+        return _Counting(self.at[is_kept], self.failures[is_kept], self.answers[is_kept], self.heavy_answer)
 
     def start_of_failure(self, evidence: Evidence, tolerated: float, sharing: _Sharing) -> int | None:
         tests = _COUNTINGS * sharing.promises * sharing.groups
         items = evidence.item[self.at]
-        start = betting.start_of_failure(self.failures, self.answers, items, tolerated, tests, sharing.older_labels)
+        start = betting.start_of_failure(
+            self.failures, self.answers, items, tolerated, tests, sharing.older_labels, self.heavy_answer
+        )
         return None if start is None else int(self.at[start])
 
     def exceeds(self, evidence: Evidence, tolerated: float) -> bool:
@@ -218,6 +231,22 @@ def _failing_since(
             since_rise = judged & (np.arange(len(evidence)) >= heard.at[rise])
             if any(counting.only(since_rise).exceeds(evidence, tolerated) for counting in of_all_answers):
                 starts.append(int(heard.at[rise]))
+    return min((float(evidence.decided_at[start]) for start in starts if start is not None), default=None)
+
+
+def _option_failing_since(
+    evidence: Evidence, judged: Bools, tally: Tally, tolerated: float, sharing: _Sharing
+) -> float | None:
+    """Nobody knows how many unlabelled answers had the option for their truth, so only labels that count can speak."""
+    countings = [_in_samples(evidence, tally)]
+    outcomes = np.flatnonzero(evidence.standing == Standing.OUTCOME)
+    if len(outcomes):
+        weight = evidence.weight[outcomes]
+        # A missing label is taken to have kept the promise.
+        answers = tally.about[outcomes] * (weight + evidence.missing[outcomes])
+        countings.append(_Counting(outcomes, tally.failed[outcomes] * weight, answers, heavy_weight(weight)))
+    own = [counting.only(judged & tally.about) for counting in countings]
+    starts = [counting.start_of_failure(evidence, tolerated, sharing) for counting in own]
     return min((float(evidence.decided_at[start]) for start in starts if start is not None), default=None)
 
 

@@ -8,10 +8,11 @@ from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.collect import collect
 from calibrant.evidence.columns import Evidence
 from calibrant.monitoring.checks import GroupCheck, check
-from calibrant.monitoring.readings import Reading, bound_series, observed_series, to_json
+from calibrant.monitoring.readings import THIN_AUDIT, Reading, bound_series, observed_series, to_json
 from calibrant.monitoring.suspending import next_steps
 from calibrant.reports.certainty import CertaintyAudit
 from calibrant.reports.evaluation import evaluate
+from calibrant.reports.promises import is_audit_too_thin
 from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, first_of_each
 from calibrant.stats.metrics import ece
@@ -20,6 +21,7 @@ from calibrant.store.calibrations import Activation
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.watches import ALL_LABELS, NEWEST_LABELS, Watch
+from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED
 
 # The newest labels are read first, in a fraction of a second. The longer read is for groups with little traffic.
@@ -27,6 +29,7 @@ _LABELS_READ = {NEWEST_LABELS: 6000, ALL_LABELS: 100_000}
 # Choices: a rate from fewer labels is mostly noise; and with fewer among the newest, a group waits for the longer read.
 _FEWEST_SHOWN = 20
 _FEWEST_AMONG_NEWEST = 500
+_LONGEST_OPTION = 200
 # With more of the labels missing, those that came could look miscalibrated by half the gap that matters.
 _NEARLY_NONE_MISSING = betting.SMALLEST_GAP / 2
 
@@ -51,7 +54,7 @@ def refresh(database: Database, activation: Activation, watch_key: str) -> None:
     calibrator = calibrations.load(database, activation.calibration_id)
     checks = list(check(evidence, calibrator, calibration=activation.calibration_id, older_labels=older_labels))
     if start and watch_key == NEWEST_LABELS:
-        checks = [each for each in checks if each.failing_since or len(each.evidence) >= _FEWEST_AMONG_NEWEST]
+        checks = [each for each in checks if each.failing_since or _has_enough(each)]
 
     standing = suspensions.standing(database, {group.digest for group in calibrator.groups.values()})
     steps = next_steps(checks, calibrator, standing)
@@ -65,25 +68,44 @@ def refresh(database: Database, activation: Activation, watch_key: str) -> None:
     watches.save(database, Watch(watch_key, activation.id, to_json(readings), str(version)))
 
 
+def _has_enough(found: GroupCheck) -> bool:
+    about_options = [each.tally.about.sum() for each in found.promises if each.ask.kind.is_about_option]
+    return bool(min([len(found.evidence), *about_options]) >= _FEWEST_AMONG_NEWEST)
+
+
 def readings_of(found: GroupCheck, calibrator: Calibrator) -> Iterator[Reading]:
     """On the latest labels that count and that the group was not fitted on."""
     evidence = found.evidence
     name = found.group.name
     is_unseen = found.unseen & (evidence.weight > 0) & (evidence.gold != CONTESTED)
-    is_recent = is_unseen & (np.cumsum(is_unseen[::-1])[::-1] <= betting.LABELS_KEPT)
-    if is_recent.sum() < _FEWEST_SHOWN:
-        return
+    is_recent = _latest(is_unseen, is_unseen)
+    is_shown = is_recent.sum() >= _FEWEST_SHOWN
     for promise in found.promises:
-        kind, level = promise.ask
-        rate = promise.rate(evidence, is_recent)
+        kind, level, position = promise.ask
+        among = is_recent
+        option = ""
+        if position is not None:
+            among = _latest(is_unseen, is_unseen & promise.tally.about)
+            option = plain(evidence.key_at(0).question.options[position][:_LONGEST_OPTION])
+            is_thin = is_audit_too_thin(promise.ask, promise.tally.about, among, evidence)
+            yield Reading(THIN_AUDIT, name, str(level), is_thin, option)
+        rate = promise.rate(evidence, among)
         if rate and rate.labels >= _FEWEST_SHOWN:
-            yield Reading(observed_series(kind), name, str(level), kind.level_reached(rate.failed))
-            yield Reading(bound_series(kind, "fewest"), name, str(level), rate.low)
-            yield Reading(bound_series(kind, "most"), name, str(level), rate.high)
-        else:
-            yield Reading("unmeasured", name, kind.name, 1)
+            yield Reading(observed_series(kind), name, str(level), kind.level_reached(rate.failed), option)
+            yield Reading(bound_series(kind, "fewest"), name, str(level), rate.low, option)
+            yield Reading(bound_series(kind, "most"), name, str(level), rate.high, option)
+        elif is_shown:
+            yield Reading("unmeasured", name, kind.name, 1, option)
+    if not is_shown:
+        return
     yield from _on_probabilities(found, is_unseen, is_recent, len(calibrator.groups))
     yield from _on_certainty(name, evidence.take(is_recent), calibrator)
+
+
+def _latest(among: Bools, counted: Bools) -> Bools:
+    """Those that go back as far as the last few thousand of the `counted` ones."""
+    latest: Bools = among & (np.cumsum(counted[::-1])[::-1] <= betting.LABELS_KEPT)
+    return latest
 
 
 def _on_probabilities(found: GroupCheck, is_unseen: Bools, is_recent: Bools, group_count: int) -> Iterator[Reading]:

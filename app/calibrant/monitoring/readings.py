@@ -8,20 +8,26 @@ from prometheus_client.core import GaugeMetricFamily
 
 from calibrant.calibration.lookup import ALL_TRAFFIC, Calibrator
 from calibrant.calibration.suspensions import Suspension
-from calibrant.promises.kinds import KINDS
+from calibrant.promises.kinds import KINDS, topic_of
 from calibrant.promises.promise import Promise
 from calibrant.store import watches
 from calibrant.store.database import Database
 from calibrant.wire.jsontext import dumps, loads
 
+THIN_AUDIT = "audit_too_thin"
+
 
 class Reading(NamedTuple):
-    """`series` names a gauge, and `detail` is the signal or the level. It is stored as an array in this order."""
+    """`series` names a gauge, `detail` is the signal or the level, and `option` that of a promise about one.
+
+    It is stored as an array in this order.
+    """
 
     series: str
     group: str
     detail: str
     value: float
+    option: str = ""
 
 
 class _Gauge(NamedTuple):
@@ -29,6 +35,7 @@ class _Gauge(NamedTuple):
 
     help: str
     detail: str | None = None
+    has_option: bool = False
 
 
 def observed_series(kind: type[Promise]) -> str:
@@ -50,7 +57,8 @@ def window_keys(calibrator: Calibrator) -> dict[str, str]:
 _GAUGES = {
     "drift_score": _Gauge("Total variation distance of the last 500 answers from the baseline", "signal"),
     "drift_alarm": _Gauge("1 while the evidence says that a change is real and matters", "signal"),
-    **{observed_series(kind): _Gauge(kind.words.gauge_help, "level") for kind in KINDS.values()},
+    **{observed_series(kind): _Gauge(kind.words.gauge_help, "level", kind.is_about_option) for kind in KINDS.values()},
+    THIN_AUDIT: _Gauge("1 while too few automated answers are labelled to check this recall", "level", has_option=True),
     "suspended": _Gauge("1 while the promise is not being made, by evidence or by hand", "promise"),
     "raised_audit_rate": _Gauge("The audit rate that drift has raised the group to, or 0"),
     "observed_ece": _Gauge("Expected calibration error, from recent labels that count"),
@@ -60,7 +68,7 @@ _GAUGES = {
 
 
 def to_json(readings: list[Reading]) -> str:
-    return dumps([(each.series, each.group, each.detail, float(each.value)) for each in readings]).decode()
+    return dumps([(each.series, each.group, each.detail, float(each.value), each.option) for each in readings]).decode()
 
 
 def current(database: Database, activation: int, calibrator: Calibrator) -> list[Reading]:
@@ -74,26 +82,30 @@ def current(database: Database, activation: int, calibrator: Calibrator) -> list
 
 def on_suspensions(calibrator: Calibrator, suspensions: list[Suspension]) -> list[Reading]:
     """For each promise of each group: whether it is suspended, and its alarm, which is on if labels did that."""
-    failing = {(each.digest, each.promise) for each in suspensions}
+    failing = {(each.digest, topic.kind) for each in suspensions if (topic := topic_of(each.promise or ""))}
     readings = []
     for name, group in calibrator.groups.items():
         suspended = {type(promise) for promise in calibrator.suspended.get(name, ())}
-        for kind, promise in group.promises.items():
-            if promise.thresholds:
-                readings.append(Reading("suspended", name, kind.name, kind in suspended))
-                readings.append(Reading("drift_alarm", name, kind.words.signal, (group.digest, kind.name) in failing))
+        for kind in dict.fromkeys(type(promise) for promise in group.promises.values() if promise.thresholds):
+            readings.append(Reading("suspended", name, kind.name, kind in suspended))
+            readings.append(Reading("drift_alarm", name, kind.words.signal, (group.digest, kind) in failing))
     return readings
 
 
 def _read(text: str) -> list[Reading]:
-    return [Reading(series, group, detail, value) for series, group, detail, value, *_ in loads(text.encode())]
+    return [Reading(*fields[: len(Reading._fields)]) for fields in loads(text.encode())]
 
 
 def families(readings: list[Reading]) -> Iterator[GaugeMetricFamily]:
     for series, gauge in _GAUGES.items():
-        label_names = ["group", gauge.detail] if gauge.detail else ["group"]
-        family = GaugeMetricFamily(f"calibrant_{series}", gauge.help, labels=label_names)
+        # Each label, with the field of a reading that holds its value.
+        labels = {"group": "group"}
+        if gauge.detail:
+            labels[gauge.detail] = "detail"
+        if gauge.has_option:
+            labels["option"] = "option"
+        family = GaugeMetricFamily(f"calibrant_{series}", gauge.help, labels=list(labels))
         for reading in readings:
             if reading.series == series:
-                family.add_metric([reading.group, reading.detail] if gauge.detail else [reading.group], reading.value)
+                family.add_metric([getattr(reading, field) for field in labels.values()], reading.value)
         yield family

@@ -9,8 +9,8 @@ from calibrant.calibration.suspensions import Details, Suspension
 from calibrant.evidence.counting import counted
 from calibrant.evidence.rankings import Rankings
 from calibrant.monitoring.checks import GroupCheck, PromiseCheck
-from calibrant.promises.kinds import KINDS
-from calibrant.promises.promise import Promise
+from calibrant.promises.kinds import topic_of
+from calibrant.promises.promise import Promise, Topic
 from calibrant.reports.evaluation import evaluate
 from calibrant.stats.arrays import Bools
 from calibrant.stats.betting import least_tolerance
@@ -26,19 +26,23 @@ class Steps(NamedTuple):
 
 def next_steps(checks: Iterable[GroupCheck], calibrator: Calibrator, standing: list[Suspension]) -> Steps:
     steps = Steps([], [], [])
-    by_promise = {(each.digest, each.promise): each for each in standing}
+    by_digest: dict[str | None, dict[Topic, Suspension]] = {}
+    for each in standing:
+        if topic := topic_of(each.promise or ""):
+            by_digest.setdefault(each.digest, {})[topic] = each
     for found in checks:
-        for kind in KINDS.values():
-            own = [promise for promise in found.promises if promise.ask.kind is kind]
+        suspended = by_digest.get(found.group.digest, {})
+        for topic in dict.fromkeys([*(promise.ask.topic for promise in found.promises), *suspended]):
+            own = [promise for promise in found.promises if promise.ask.topic == topic]
             failing = [promise for promise in own if promise.failing_since is not None]
-            suspension = by_promise.get((found.group.digest, kind.name))
+            suspension = suspended.get(topic)
             if suspension is None:
                 if failing:
                     steps.made.append(_suspension(found, failing[0], calibrator))
             elif own and not failing and all(_is_earned(found, promise, suspension) for promise in own):
                 steps.lifted.append(suspension)
             else:
-                meanwhile = _meanwhile(found, kind, suspension.details.since, calibrator)
+                meanwhile = _meanwhile(found, topic.kind, suspension.details.since, calibrator)
                 if meanwhile != suspension.details.meanwhile:
                     details = suspension.details.model_copy(update={"meanwhile": meanwhile})
                     steps.revised.append(suspension._replace(details=details))
@@ -46,10 +50,14 @@ def next_steps(checks: Iterable[GroupCheck], calibrator: Calibrator, standing: l
 
 
 def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator) -> Suspension:
-    kind, level = failing.ask
+    kind, level, option = failing.ask
+    topic = failing.ask.topic
     since = failing.failing_since or 0
     decided_at = found.evidence.decided_at
     is_since = found.judged & (decided_at >= since)
+    if option is not None:
+        is_since &= failing.tally.about
+    title = topic.title(found.evidence.key_at(0).question.options)
     failures = int(failing.tally.failed[is_since].sum())
     return Suspension(
         id=0,
@@ -57,8 +65,8 @@ def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator
         origin="evidence",
         group=found.group.name,
         digest=found.group.digest,
-        promise=kind.name,
-        reason=f"{failures:,} of the last {is_since.sum():,} labels fail {kind.name} {level}, too many for chance",
+        promise=topic.key,
+        reason=f"{failures:,} of the last {is_since.sum():,} labels fail {title} {level}, too many for chance",
         details=Details(since=since, through=decided_at.max(), meanwhile=_meanwhile(found, kind, since, calibrator)),
     )
 
@@ -69,7 +77,7 @@ def _meanwhile(found: GroupCheck, kind: type[Promise], since: float, calibrator:
         return {}
     rankings = Rankings(evidence)
     evaluate(evidence, lambda _: calibrator, also=[lambda treated: rankings.put(treated.block, treated.calibrated)])
-    return dict(kind.while_suspended(rankings.of(kind)).thresholds)
+    return kind.while_suspended(rankings.of(kind))
 
 
 def _is_earned(found: GroupCheck, promise: PromiseCheck, suspension: Suspension) -> bool:

@@ -1,5 +1,7 @@
 """The arrays that a promise reads and gives. There are n answers, each with k options."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +9,6 @@ import numpy as np
 from calibrant.stats.arrays import Bools, Floats, Ints, normalised
 from calibrant.stats.scaling import Scaling, Temperature, served
 from calibrant.wire.labelled import OUTSIDE
-from calibrant.wire.served import Grant
 
 
 class Calibrated(NamedTuple):
@@ -41,11 +42,15 @@ class Calibrated(NamedTuple):
         probabilities, top = served(belief, raw_top, reorder=scaling.reorder)
         return cls(probabilities, belief, top, ordered)
 
+    def take(self, at: Ints) -> "Calibrated":
+        return Calibrated(self.probabilities[at], self.belief[at], self.top[at], self.ordered)
+
 
 class Ranked(NamedTuple):
     """Labelled answers for a fit, all (n,). `statistic` is what the promise's threshold is compared with.
 
-    `weight` is an answer's say, of which `worth` is the part that comes from how its stretch was labelled.
+    `weight` is an answer's say, of which `worth` is the part that comes from how its stretch was labelled. An
+    `unheard` one stands for answers whose labels are missing.
     """
 
     statistic: Floats
@@ -55,6 +60,7 @@ class Ranked(NamedTuple):
     weight: Floats
     worth: Floats
     decided_at: Floats
+    unheard: Bools
 
     def only(self, wanted: Bools) -> "Ranked":
         return Ranked._make(column[wanted] for column in self)
@@ -70,11 +76,27 @@ class Fate(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """What a promise does with answers: the options (n, k) that must be in their sets, or which (n,) to automate."""
+    """What a promise does with answers.
 
-    grant: Grant
+    It says which options (n, k) must be in their `sets`, which answers (n,) to `automate`, or which to `withhold` from
+    automation whatever another promise says.
+    """
+
     sets: Bools | None = None
     automate: Bools | None = None
+    withhold: Bools | None = None
+
+    @classmethod
+    def together(cls, rulings: Sequence["Ruling"]) -> "Ruling":
+        """A set holds all that any promise needs, and an answer is automated only if each allows it."""
+        needed = [ruling.sets for ruling in rulings if ruling.sets is not None]
+        allowed = [ruling.automate for ruling in rulings if ruling.automate is not None]
+        if allowed:
+            allowed += [~ruling.withhold for ruling in rulings if ruling.withhold is not None]
+        return cls(
+            sets=reduce(np.logical_or, needed) if needed else None,
+            automate=reduce(np.logical_and, allowed) if allowed else None,
+        )
 
     def fate(self, top: Ints, gold: Ints) -> Fate:
         count = len(top)

@@ -5,11 +5,9 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-import numpy as np
-
 from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
 from calibrant.stats.arrays import Floats, Ints
-from calibrant.wire.jsontext import Json
+from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.served import Grant, Served
 
 # Levels this near are the same level.
@@ -21,11 +19,46 @@ class Threshold(NamedTuple):
     value: float
 
 
+class Withheld(NamedTuple):
+    """What a threshold keeps from automation, for each cut of its group's error bound from the loosest on.
+
+    Both are shares of what the cut would automate: the `answers`, and the `errors` among them that no other option's
+    threshold can claim. Zeros at the end are left off.
+    """
+
+    answers: Sequence[float] = ()
+    errors: Sequence[float] = ()
+
+
+class Offer(NamedTuple):
+    """What a group has for one ask: the reply, and the threshold to serve by. That may be one (k,) for each option."""
+
+    grant: Grant
+    threshold: float | Floats
+    withheld: Withheld | None = None
+
+
+class Topic(NamedTuple):
+    """What a promise is about: its kind, and for some kinds an option's position."""
+
+    kind: type["Promise"]
+    option: int | None = None
+
+    @property
+    def key(self) -> str:
+        """What the log and suspensions know it by."""
+        return self.kind.name if self.option is None else f"{self.kind.name}:{self.option}"
+
+    def title(self, options: Sequence[str]) -> str:
+        return self.kind.name if self.option is None else f"{self.kind.name} of {plain(options[self.option])!r}"
+
+
 class Words(NamedTuple):
     """How a kind of promise is named and explained to users.
 
     `title` heads a column, `benefit` is what traffic would lose without the promise, and `signal` labels its alarm and
-    names its gauge. `answer_fields` gives the type and the meaning of each field that an answer gains.
+    names its gauge. `example` is a usual level. `answer_fields` gives the type and the meaning of each field that an
+    answer gains.
     """
 
     title: str
@@ -33,6 +66,7 @@ class Words(NamedTuple):
     signal: str
     gauge_help: str
     ask_help: str
+    example: float
     answer_fields: Mapping[str, tuple[object, str | None]]
 
 
@@ -46,17 +80,18 @@ class Promise(ABC):
     holds_when_pooled: ClassVar[bool]
     # Whether it lets answers go unseen. Such a promise stops when any of its group's fails, or an operator says so.
     automates: ClassVar[bool]
+    # Whether it is about the answers whose truth is one option. Only labels say which answers those are.
+    is_about_option: ClassVar[bool] = False
+    # The threshold that leaves everything to a person.
+    closed: ClassVar[float]
     # The levels that `fit` prints, and that reports measure.
     printed_levels: ClassVar[tuple[float, ...]]
     reported_levels: ClassVar[tuple[float, ...]]
     # The level at which it is watched on answers that did not ask for it, if it is.
     usual_level: ClassVar[float | None] = None
 
-    def __init__(
-        self, by_level: Mapping[float, float] | None = None, by_option: Mapping[float, Sequence[float]] | None = None
-    ) -> None:
-        """At the levels in `by_option` each option has its own threshold, and `by_level` has the most cautious."""
-        self.by_option = {level: np.array(values) for level, values in (by_option or {}).items()}
+    def __init__(self, by_level: Mapping[float, float] | None = None, option: int | None = None) -> None:
+        self.topic = Topic(type(self), option)
         self.thresholds = sorted(map(Threshold._make, (by_level or {}).items()))
         self.strictest_first = sorted(self.thresholds, key=lambda threshold: self.failure_rate(threshold.level))
         self._failure_rates = [self.failure_rate(threshold.level) for threshold in self.strictest_first]
@@ -66,26 +101,24 @@ class Promise(ABC):
         strict_enough = bisect_right(self._failure_rates, self.failure_rate(asked) + _ROUNDING)
         return self.strictest_first[strict_enough - 1] if strict_enough else None
 
-    def value_of(self, threshold: Threshold) -> float | Floats:
-        return self.by_option.get(threshold.level, threshold.value)
+    @abstractmethod
+    def offer(self, asked: float, beside: Sequence[Offer] = ()) -> Offer:
+        """`beside` are the offers for the same answers that withhold some of them from automation."""
 
-    def decide(self, answers: Calibrated, asked: float) -> Ruling:
-        if threshold := self.threshold_for(asked):
-            return self.rule(answers, Grant(threshold.level, made=True), self.value_of(threshold))
-        return self.rule(answers, Grant(asked, made=False), None)
+    def rests_on(self, items: int) -> float:
+        """How many of its group's items it was fitted on."""
+        return items
 
     @classmethod
-    def while_suspended(cls, since_failure: Ranked) -> Self:
-        """What to serve by, with no promise made, given the labels since it failed. By default, nothing."""
-        return cls()
+    def while_suspended(cls, since_failure: Ranked) -> dict[float, float]:
+        """Thresholds to serve by, with no promise made, given the labels since it failed. By default, none."""
+        return {}
 
-    def decide_suspended(self, answers: Calibrated, asked: float, meanwhile: "Promise") -> Ruling:
+    def offer_suspended(self, asked: float, meanwhile: "Promise") -> Offer:
         """Never bolder than either. A lower threshold is the more cautious for any kind that serves meanwhile."""
         own = self.threshold_for(asked)
         supported = meanwhile.threshold_for(asked)
-        return self.rule(
-            answers, Grant(asked, made=False), min(own.value, supported.value) if own and supported else None
-        )
+        return Offer(Grant(asked, made=False), min(own.value, supported.value) if own and supported else self.closed)
 
     @classmethod
     def level_reached(cls, failure_rate: float) -> float:
@@ -104,7 +137,7 @@ class Promise(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, held_out: Ranked, final: Ranked, risk: float, options: int = 0) -> Self:
+    def fit(cls, held_out: Ranked, final: Ranked, risk: float, options: int = 0, option: int | None = None) -> Self:
         """Thresholds that hold twice: under scalings that never saw an answer's own label, and under the final one.
 
         The second check catches what the first cannot: rounded answers tie in the final scaling and are served all or
@@ -114,24 +147,23 @@ class Promise(ABC):
 
     @staticmethod
     @abstractmethod
-    def rule(answers: Calibrated, grant: Grant, threshold: float | Floats | None) -> Ruling:
-        """With no threshold, the ruling must be the one that leaves everything to a person."""
+    def rule(answers: Calibrated, threshold: float | Floats, option: int | None) -> Ruling:
+        """`threshold` is an offer's, or one such (n, k) for each answer."""
 
     @staticmethod
     @abstractmethod
-    def judge(fate: Fate) -> Tally:
+    def judge(fate: Fate, option: int | None) -> Tally:
         """Hold the promise against the labels."""
 
     @staticmethod
     @abstractmethod
-    def write(body: Json, served: Served, grant: Grant) -> None:
+    def write(body: Json, served: Served, grant: Grant, option: int | None) -> None:
         """Add the promise's fields to an answer."""
 
     @abstractmethod
     def outlook(self, threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
         """What to expect of a fitted level, in a few characters. `set_size` is the mean, if it makes sets."""
 
-    @staticmethod
     @abstractmethod
-    def shortfall(level: float, held_out: Ranked) -> str:
+    def shortfall(self, level: float, held_out: Ranked) -> str:
         """Why a level was not fitted, in a few characters."""

@@ -183,6 +183,7 @@ class Finisher:
             audit_rate=draw.audit_rate,
             run=draw.run,
             fingerprint=request.fingerprint,
+            segment=case.segment,
         )
         return Entry(decision, questions)
 
@@ -198,7 +199,7 @@ class Finisher:
                     metrics.fallbacks(served.note).inc()
                 if served.automate:
                     metrics.automated(served.group).inc()
-                if served.note and served.note != "held_for_audit" and each.case.asks:
+                if served.note and served.note != "held_for_audit" and each.case.asks.has_any_for(served.name):
                     metrics.unguaranteed(served.note).inc()
 
 

@@ -7,25 +7,31 @@ from typing import Any
 from python_multipart.multipart import parse_options_header
 
 from calibrant.errors import Invalid, Place, TooLarge
-from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_asks
+from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_wishes
+from calibrant.promises.kinds import KINDS
 from calibrant.settings import Limits
 from calibrant.wire.copies import fingerprint, images_in
 from calibrant.wire.jsontext import Json, dumps, loads
-from calibrant.wire.request import questions_of, read_reference
+from calibrant.wire.request import QUESTION_IDS, SEGMENT, check_question_ids, questions_of, read_name, read_segment
 from calibrant.wire.sizes import has_more_values, nests_deeper
 
 _REFERENCE = "reference"
 _LANGUAGE_HEADER = "calibrant-language"
-_HEADER_BY_FIELD = {name: f"calibrant-{name.replace('_', '-')}" for name in (*ASK_FIELDS, _REFERENCE)}
+_HEADER_PREFIX = "calibrant-"
+_OUR_FIELDS = (*ASK_FIELDS, _REFERENCE, SEGMENT, QUESTION_IDS)
+# A header holds one value, and these are always maps.
+_ONLY_IN_BODY = {QUESTION_IDS, *(name for name, kind in KINDS.items() if kind.is_about_option)}
+_FIELD_BY_HEADER = {_HEADER_PREFIX + name.replace("_", "-"): name for name in _OUR_FIELDS if name not in _ONLY_IN_BODY}
+_BODY: Place = ("body",)
 _TRUTH_IN_HEADERS = {"true": True, "1": True, "false": False, "0": False}
 _BLANK_LINE = b"\r\n\r\n"
 
-OUR_HEADERS = (*_HEADER_BY_FIELD.values(), _LANGUAGE_HEADER)
+OUR_HEADERS = (*_FIELD_BY_HEADER, _LANGUAGE_HEADER)
 
 
 @dataclass(slots=True)
 class DecisionRequest:
-    """`fields` is the JSON object without our fields, and `body` what the upstream is sent.
+    """`fields` is the JSON object as a row would have it, and `body` what the upstream is sent.
 
     `fingerprint` stands for the state and its images, in a request with no reference.
     """
@@ -49,22 +55,41 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret
     _check_sizes(questions_of(fields), limits)
 
     field_count = len(fields)
-    ours = {}
-    places: dict[str, Place] = {}
-    for name, header in _HEADER_BY_FIELD.items():
-        value = fields.pop(name, None)
-        if value is not None:
-            ours[name] = value
-            places[name] = ("body", name)
-        elif text := headers.get(header):
-            ours[name] = _from_header(name, text)
-            places[name] = ("header", header)
+    ours, places = _take_ours(fields, headers)
     if len(fields) < field_count:
         body = body[:start] + dumps(fields) + body[end:]
-    asks = read_asks(ours, places)
-    reference = _reference(ours[_REFERENCE], places[_REFERENCE]) if _REFERENCE in ours else None
+    if SEGMENT in ours:
+        fields[SEGMENT] = read_segment(ours[SEGMENT], places[SEGMENT])
+    if QUESTION_IDS in ours:
+        fields[QUESTION_IDS] = ours[QUESTION_IDS]
+        check_question_ids(fields, _BODY)
+    wishes = read_wishes(ours, places)
+    wishes.check_names(fields, _BODY)
+    asks = wishes.asks(fields, _BODY)
+    reference = read_name(ours[_REFERENCE], _REFERENCE, places[_REFERENCE]) if _REFERENCE in ours else None
     same_state = None if reference else fingerprint(fields.get("state"), images + images_in(fields), secret)
     return DecisionRequest(fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
+
+
+def _take_ours(fields: Json, headers: Mapping[str, str]) -> tuple[Json, dict[str, Place]]:
+    """By field, each value that is meant for Calibrant, and where it stood."""
+    ours = {}
+    places: dict[str, Place] = {}
+    for header, text in headers.items():
+        if not header.startswith(_HEADER_PREFIX) or header == _LANGUAGE_HEADER:
+            continue
+        name = _FIELD_BY_HEADER.get(header)
+        if name is None:
+            known = ", ".join(each.title() for each in OUR_HEADERS)
+            raise Invalid.at(("header", header), f"there is no header {header.title()[:80]}; use one of {known}")
+        if text:
+            ours[name] = _from_header(name, text)
+            places[name] = ("header", header)
+    for name in _OUR_FIELDS:
+        if (value := fields.pop(name, None)) is not None:
+            ours[name] = value
+            places[name] = ("body", name)
+    return ours, places
 
 
 def _read_object(text: bytes, limits: Limits) -> Json:
@@ -81,16 +106,9 @@ def _read_object(text: bytes, limits: Limits) -> Json:
     return fields
 
 
-def _reference(value: Any, place: Place) -> str:
-    try:
-        return read_reference(value)
-    except ValueError as error:
-        raise Invalid.at(place, f"{_REFERENCE} {error}") from None
-
-
 def _from_header(name: str, text: str) -> Any:
     """The value that the body's field would have. Text that spells none stays text, and is refused as such."""
-    if name == _REFERENCE:
+    if name in (_REFERENCE, SEGMENT):
         return text.encode("latin-1").decode(errors="backslashreplace")
     if name == TRUST:
         return _TRUTH_IN_HEADERS.get(text.lower(), text)

@@ -1,5 +1,6 @@
 """What calibrations do to labelled answers, one value an answer. Reports, alarms and comparisons all start here."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 from calibrant.calibration.groups import Group, Route
 from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.columns import Block, Evidence
-from calibrant.promises.arrays import Calibrated
-from calibrant.promises.asks import Ask
+from calibrant.promises.arrays import Calibrated, Tally
+from calibrant.promises.asks import Ask, asks_behind
 from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
 from calibrant.stats.metrics import Losses
 from calibrant.stats.scaling import served
@@ -70,12 +71,18 @@ class Outcomes:
         made, about, failed = np.zeros((3, count), np.bool_)
         return cls(made, about, failed, np.zeros(count, np.int32))
 
-    def put(self, treated: Treated, ask: Ask) -> None:
-        ruling = treated.route.decide(treated.calibrated, ask)
-        if not ruling.grant.made:
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.about, self.failed)
+
+    def put(self, treated: Treated, ask: Ask, beside: Sequence[Ask]) -> None:
+        """`beside` are asks of the same requests, which may keep answers from automation."""
+        asks = [ask, *beside] if ask.kind.automates else [ask]
+        if not treated.route.offers(asks)[ask].grant.made:
             return
+        ruling = treated.route.decide(treated.calibrated, *asks)
         at = treated.block.at
-        tally = ask.kind.judge(ruling.fate(treated.calibrated.top, treated.block.gold))
+        tally = ask.judge(ruling.fate(treated.calibrated.top, treated.block.gold))
         self.made[at] = True
         self.about[at] = tally.about
         self.failed[at] = tally.failed
@@ -85,19 +92,22 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Automation is measured as it would be with the asks `beside` it."""
+
     evidence: Evidence
     served: View
     outcomes: dict[Ask, Outcomes]
+    beside: Sequence[Ask] = ()
 
     @classmethod
-    def empty(cls, evidence: Evidence, asks: Sequence[Ask]) -> Self:
+    def empty(cls, evidence: Evidence, asks: Sequence[Ask], beside: Sequence[Ask] = ()) -> Self:
         count = len(evidence)
-        return cls(evidence, View.empty(count), {ask: Outcomes.empty(count) for ask in asks})
+        return cls(evidence, View.empty(count), {ask: Outcomes.empty(count) for ask in asks}, beside)
 
     def put(self, treated: Treated) -> None:
         self.served.put(treated.block, treated.calibrated)
         for ask, outcomes in self.outcomes.items():
-            outcomes.put(treated, ask)
+            outcomes.put(treated, ask, self.beside)
 
 
 def evaluate(
@@ -105,9 +115,10 @@ def evaluate(
     calibrator_of: CalibratorById,
     asks: Sequence[Ask] = (),
     also: Sequence[Callable[[Treated], None]] = (),
+    beside: Sequence[Ask] = (),
 ) -> Evaluation:
     """As the service would have decided the `asks`. Whatever is in `also` is shown each block on the way."""
-    evaluation = Evaluation.empty(evidence, asks)
+    evaluation = Evaluation.empty(evidence, asks, beside)
     for treated in _treat(evidence, calibrator_of):
         evaluation.put(treated)
         for observe in also:
@@ -115,11 +126,25 @@ def evaluate(
     return evaluation
 
 
-def by_group(evidence: Evidence, calibrator: Calibrator) -> Iterator[tuple[Group, Evidence]]:
-    """Each group with the answers that it serves.
+def asks_served(evidence: Evidence, *, only_made: bool = False) -> Counter[Ask]:
+    """How many of the answers had each ask, at the level that they got or else asked for."""
+    asked: Counter[Ask] = Counter()
+    codes, counts = np.unique(evidence.treatment, return_counts=True)
+    for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
+        grants = evidence.catalogue.treatments[code].grants
+        for ask in asks_behind((key, grant) for key, grant in grants if grant.made or not only_made):
+            asked[ask] += count
+    return asked
 
-    Under one name, an imported key may serve some answers with sets and others without. They come together.
-    """
+
+def by_group(evidence: Evidence, calibrator: Calibrator) -> Iterator[tuple[Group, Evidence]]:
+    """Each group with the answers that it serves."""
+    for group, at in positions_by_group(evidence, calibrator):
+        yield group, evidence.take(at)
+
+
+def positions_by_group(evidence: Evidence, calibrator: Calibrator) -> Iterator[tuple[Group, Ints]]:
+    """Under one name, an imported key may serve some answers with sets and others without. They come together."""
     code_by_name: dict[str, int] = {}
     codes = np.full(len(evidence), _NO_GROUP)
     for at in positions_by(evidence.traffic):
@@ -129,7 +154,7 @@ def by_group(evidence: Evidence, calibrator: Calibrator) -> Iterator[tuple[Group
     for at in positions_by(codes):
         code = codes[at[0]]
         if code != _NO_GROUP:
-            yield calibrator.groups[names[code]], evidence.take(at)
+            yield calibrator.groups[names[code]], at
 
 
 def can_judge(evidence: Evidence, group: Group) -> Bools:
@@ -144,9 +169,8 @@ def can_judge(evidence: Evidence, group: Group) -> Bools:
 def judged_by(evidence: Evidence, calibrator: Calibrator) -> Bools:
     """The same for a whole calibration."""
     is_judged = np.ones(len(evidence), np.bool_)
-    for at in positions_by(evidence.traffic):
-        if group := calibrator.route(evidence.key_at(at[0])).group:
-            is_judged[at] = can_judge(evidence.take(at), group)
+    for group, at in positions_by_group(evidence, calibrator):
+        is_judged[at] = can_judge(evidence.take(at), group)
     return is_judged
 
 
@@ -189,10 +213,10 @@ def _treat(evidence: Evidence, calibrator_of: CalibratorById) -> Iterator[Treate
         calibrator = calibrator_of(int(evidence.calibration[at[0]]))
         traffic = evidence.key_at(at[0])
         route = calibrator.route(traffic)
-        way = _Way(calibrator, traffic.model, route)
-        codes[at] = code_of(way)
-        if route.group and route.group.mark:
-            codes[at[evidence.take(at).marked(route.group.mark)]] = code_of(way._replace(is_replayed=True))
+        codes[at] = code_of(_Way(calibrator, traffic.model, route))
+    for way, at in zip(list(code_by_way), positions_by(codes), strict=True):
+        if way.route.group and way.route.group.mark:
+            codes[at[evidence.take(at).marked(way.route.group.mark)]] = code_of(way._replace(is_replayed=True))
     ways = list(code_by_way)
     for block in evidence.blocks(codes):
         yield from ways[codes[block.at[0]]].treat(block)

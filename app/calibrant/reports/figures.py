@@ -95,6 +95,7 @@ class PromiseKept(Figure):
     """How a promise did on the `n` answers that it was about, which are the `share` of all."""
 
     promise: str
+    option: str | None = Field(default=None, description="For `recall`")
     level: float
     n: int
     share: float
@@ -202,6 +203,16 @@ class GroupSection(Section):
     model: str | None
 
 
+class WholeDecisions(Figure):
+    """Among `n` decisions with several answers, all labelled: the `share` with every answer automated."""
+
+    level: float | None = Field(description="The `max_error` of each answer; null for the log as it was served")
+    n: int
+    share: float
+    any_error: float | None = Field(description="The share of those with a wrong answer. No promise bounds it")
+    interval: Interval | None
+
+
 class Report(Figure):
     overall: Section
     groups: list[GroupSection]
@@ -209,3 +220,5 @@ class Report(Figure):
     other_labels: Metrics | None = Field(description="Labels that do not count, when they are left out")
     missing: float = Field(description="The share of the measured traffic whose labels are due and missing")
     flattered: list[str] = Field(default=[], description="Groups that seem to have learnt the words of these answers")
+    whole_decisions: list[WholeDecisions] = []
+    warnings: list[str] = Field(default=[], description="Harm that an average hides, each with its remedy")

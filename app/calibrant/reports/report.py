@@ -1,7 +1,8 @@
 """Assemble the report. Each section is measured by itself, so that only one is in memory at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,25 @@ from calibrant.evidence.counting import Sampling, counted, settled, weighted, wi
 from calibrant.promises.asks import every_ask
 from calibrant.reports import hindsight, promises
 from calibrant.reports.certainty import BAND, CertaintyAudit
-from calibrant.reports.evaluation import CalibratorById, View, evaluate
+from calibrant.reports.evaluation import CalibratorById, Evaluation, View, asks_served, evaluate
 from calibrant.reports.figures import GroupSection, Measures, Metrics, Report, Section
 from calibrant.reports.flattery import flattered_groups
+from calibrant.reports.harms import HarmAudit
 from calibrant.reports.keys import answer_keys, compared_sources
 from calibrant.reports.reliability import measures, metrics, yardsticks
 from calibrant.reports.trust import TrustAudit
+from calibrant.reports.whole import whole_decisions
 from calibrant.stats.arrays import Bools, Ints, positions_by
 from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer
 from calibrant.wire.questions import TYPES, YES, Question
 from calibrant.wire.strings import texts
+from calibrant.wire.traffic import TrafficKey
 
 MOST_GROUPS = 60
 _LONGEST_INSTRUCTIONS = 300
+# Recall is measured for this many of a question's options: those that it was asked for, and then the rarest.
+_MOST_RECALLED = 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class ReportOptions:
     sampling: Sampling = "random"
     band: float = BAND
     recall: float = 1.0
+    segment: str | None = None
 
 
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
@@ -47,24 +54,41 @@ def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, opt
 
 
 def _report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
+    if options.segment is not None:
+        # Only now, since labels are weighed by those around them, whatever their segment.
+        is_wanted = np.array([segment == options.segment for segment in evidence.catalogue.segments])
+        evidence = evidence.only(is_wanted[evidence.segment])
     other_labels = _other_labels(evidence, calibrator_of) if options.sampling == "random" else None
     evidence = weighted(with_sampling(evidence, options.sampling))
     sections = _Sections(calibrator_of, options, compared_sources(evidence))
 
-    largest_first = sorted(positions_by(evidence.traffic), key=len, reverse=True)
-    named = sorted(largest_first[:MOST_GROUPS], key=lambda at: evidence.traffic[at[0]])
-    groups = [sections.of_one_kind(_part(evidence, at)) for at in named]
+    largest_first = sorted(positions_by(evidence.family), key=len, reverse=True)
+    groups = []
+    thin_audits: list[str] = []
+    for at in sorted(largest_first[:MOST_GROUPS], key=lambda at: evidence.traffic[at[0]]):
+        measured = sections.of(_part(evidence, at), evidence.key_at(at[0]).question)
+        groups.append(_named(measured.section, evidence.name_at(at[0]), evidence.key_at(at[0])))
+        thin_audits += _thin_audits(measured.evaluation)
     if rest := largest_first[MOST_GROUPS:]:
-        section = sections.of(_part(evidence, np.sort(np.concatenate(rest))))
+        section = sections.of(_part(evidence, np.sort(np.concatenate(rest)))).section
         unnamed = dict.fromkeys(("key", "type", "instructions", "language", "model"))
         groups.append(GroupSection(**dict(section), question=f"{len(rest):,} smaller groups", **unnamed))
+    overall = sections.of(evidence)
     return Report(
-        overall=sections.of(evidence),
+        overall=overall.section,
+        whole_decisions=whole_decisions(overall.evaluation),
+        warnings=[*thin_audits, *overall.harms.warnings(overall.evaluation)],
         groups=groups,
         contested=int((evidence.gold == CONTESTED).sum()),
         other_labels=other_labels,
         missing=evidence.missing.sum() / (evidence.weight.sum() + evidence.missing.sum()) if evidence else 0,
     )
+
+
+class _Measured(NamedTuple):
+    section: Section
+    evaluation: Evaluation
+    harms: HarmAudit
 
 
 @dataclass(frozen=True)
@@ -73,22 +97,8 @@ class _Sections:
     options: ReportOptions
     sources: list[str]
 
-    def of_one_kind(self, evidence: Evidence) -> GroupSection:
-        """For answers with one traffic key."""
-        traffic = evidence.key_at(0)
-        question = traffic.question
-        instructions = " ".join(texts(question.asked.get("instructions")))
-        return GroupSection(
-            **dict(self.of(evidence, question)),
-            question=evidence.name_at(0),
-            key=question.key,
-            type=question.type,
-            instructions=plain(instructions[:_LONGEST_INSTRUCTIONS]) or None,
-            language=traffic.language,
-            model=traffic.model,
-        )
-
-    def of(self, with_contested: Evidence, question: Question | None = None) -> Section:
+    def of(self, with_contested: Evidence, question: Question | None = None) -> _Measured:
+        """`question` is given if there is just one."""
         keys = answer_keys(with_contested, self.sources, self.calibrator_of) if self.sources else None
         evidence = settled(with_contested)
         is_yes = _is_yes(evidence)
@@ -101,14 +111,15 @@ class _Sections:
 
         certainty = CertaintyAudit(len(evidence))
         trust = TrustAudit(evidence)
-        asks = every_ask(lambda kind: kind.reported_levels)
-        evaluation = evaluate(evidence, self.calibrator_of, asks, also=(certainty.put, trust.put))
+        harms = HarmAudit(len(evidence))
+        asks = every_ask(lambda kind: kind.reported_levels, _recalled(evidence) if question else ())
+        evaluation = evaluate(evidence, self.calibrator_of, asks, also=(certainty.put, trust.put, harms.put))
         served = evaluation.served
-        kept = promises.promises_kept(evaluation)
+        kept = promises.promises_kept(evaluation, question)
         recall_rule = None
         if is_yes is not None:
             recall_rule = hindsight.recall_rule(served.on_yes, is_yes, evidence, self.options.recall)
-        return Section(
+        section = Section(
             **dict(measures(served, evidence, is_yes)),
             items=evidence.items,
             bands_on="top" if is_yes is None else "yes",
@@ -126,6 +137,44 @@ class _Sections:
             certainty=certainty.figures(evaluation, self.options.band),
             trust=None if grade is None else trust.figures(evaluation, grade),
         )
+        return _Measured(section, evaluation, harms)
+
+
+def _named(section: Section, name: str, traffic: TrafficKey) -> GroupSection:
+    question = traffic.question
+    instructions = " ".join(texts(question.asked.get("instructions")))
+    return GroupSection(
+        **dict(section),
+        question=name,
+        key=question.identity,
+        type=question.type,
+        instructions=plain(instructions[:_LONGEST_INSTRUCTIONS]) or None,
+        language=traffic.language,
+        model=traffic.model,
+    )
+
+
+def _recalled(evidence: Evidence) -> list[int]:
+    """For answers to one question."""
+    options, counts = np.unique(evidence.gold[evidence.gold >= 0], return_counts=True)
+    rarest_first = options[np.argsort(counts, kind="stable")].tolist()
+    asked = [ask.option for ask in asks_served(evidence, only_made=True) if ask.option is not None]
+    return sorted(list(dict.fromkeys([*asked, *rarest_first]))[:_MOST_RECALLED])
+
+
+def _thin_audits(evaluation: Evaluation) -> Iterator[str]:
+    """For answers to one question, of the promises that the log made."""
+    evidence = evaluation.evidence
+    everything = np.ones(len(evidence), np.bool_)
+    told = set()
+    for ask in asks_served(evidence, only_made=True):
+        if ask.option is None or ask.option in told:
+            continue
+        if promises.is_audit_too_thin(ask, evidence.gold == ask.option, everything, evidence):
+            told.add(ask.option)
+            traffic = evidence.key_at(0)
+            where = f"{evidence.name_at(0)} ({traffic.language})"
+            yield promises.thin_audit_warning(where, plain(traffic.question.options[ask.option]))
 
 
 def _part(evidence: Evidence, at: Ints) -> Evidence:

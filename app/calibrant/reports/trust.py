@@ -35,7 +35,7 @@ class TrustAudit:
         all_features = self._evidence.catalogue.features
         answers = self._evidence.take(missing)
         columns = zip(answers.traffic_keys(), answers.state_length.tolist(), answers.features.tolist(), strict=True)
-        clues = [Clues(key.question.key, length, None, all_features[code].layers) for key, length, code in columns]
+        clues = [Clues(key.question, length, None, all_features[code].layers) for key, length, code in columns]
         predictions = predict(probes, treated.calibrated.probabilities[is_missing], clues)
         self._expected_error[missing] = [each.expected_error if each else np.nan for each in predictions]
         self._bucket[missing] = [_BUCKETS.index(each.trust) if each else _NO_BUCKET for each in predictions]

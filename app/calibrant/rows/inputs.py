@@ -12,6 +12,7 @@ from calibrant.rows.files import STANDARD_INPUT, file_rows, name_of
 from calibrant.rows.memory import as_json, frame_rows, is_frame, object_rows
 from calibrant.rows.row import Defaults, Row
 from calibrant.wire.jsontext import Json
+from calibrant.wire.request import QUESTION_IDS, read_question_ids
 
 
 class Frame(Protocol):
@@ -38,7 +39,8 @@ class Inputs:
         if not isinstance(model, str | None):
             raise Invalid.at((), f"model must be its name as text, such as 'jev-1.13.0', not {model!r}")
         self._parts = _parts(rows)
-        self._defaults = Defaults(None if questions is None else _read_questions(questions), model, known)
+        request = {} if questions is None else _read_request(questions)
+        self._defaults = Defaults(request.get("questions"), model, known, read_question_ids(request.get(QUESTION_IDS)))
 
     @property
     def files(self) -> list[Path]:
@@ -96,8 +98,8 @@ def _check_files(files: list[Path]) -> None:
         seen.add(identity)
 
 
-def _read_questions(given: Questions) -> Json:
-    """A request's `questions` object, or a whole request."""
+def _read_request(given: Questions) -> Json:
+    """From a request's `questions` object, or a whole request."""
     name = "`questions`"
     if isinstance(given, str | PathLike):
         name = str(given)
@@ -109,12 +111,11 @@ def _read_questions(given: Questions) -> Json:
         questions = given
     questions = as_json(questions, name)
     if isinstance(questions, dict) and _are_questions(questions.get("questions")):
-        questions = questions["questions"]
+        return questions
     if not _are_questions(questions):
         example = '{"refund": {"type": "noul", "instructions": "Is a refund due?"}}'
         raise Invalid.at((), f"{name} must map each name to its question, as a request does: {example}")
-    checked: Json = questions
-    return checked
+    return {"questions": questions}
 
 
 def _are_questions(value: Any) -> bool:

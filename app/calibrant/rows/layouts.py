@@ -9,6 +9,7 @@ from calibrant.rows.columns import Columns, is_blank, probabilities, text
 from calibrant.wire.answers import Answer, noul_answer, vector_answer
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import ABSTENTION, YES, Question, folded, read_question
+from calibrant.wire.request import question_named
 
 # What a question is called when neither the table nor the user names it.
 UNNAMED = "question"
@@ -69,10 +70,10 @@ class Layout:
         return body
 
 
-def worded_layout(name: str | None, questions: Json, columns: Columns) -> Layout:
+def worded_layout(name: str | None, request: Json, columns: Columns) -> Layout:
     """For one of the user's questions. Raises ValueError."""
-    name = _question_named(name, questions)
-    question = read_question(questions[name], {})
+    name = _name_among(name, request["questions"])
+    question = question_named(request, name)
     if question is None:
         raise ValueError(f"the question {name!r} must have the `type` choice, score or noul")
     if not columns.has_probabilities:
@@ -115,9 +116,8 @@ def unworded_layout(name: str | None, columns: Columns, filled: Collection[int],
         return _made_up(name, "noul", {"yes": min(columns.options.values())})
     # A few lines may leave a column blank that the lines of the fit filled.
     with_every_column = _made_up(name, "choice", columns.options)
-    return (
-        with_every_column if not listed or with_every_column.question.key in known else _made_up(name, "choice", listed)
-    )
+    is_known = any(key in known for key in with_every_column.question.keys.known_as)
+    return with_every_column if is_known or not listed else _made_up(name, "choice", listed)
 
 
 def _made_up(name: str, question_type: str, listed: dict[str, int]) -> Layout:
@@ -153,7 +153,7 @@ class FilledColumns:
         return self._all - self._empty_by_folded_name.get(folded(name or UNNAMED), set())
 
 
-def _question_named(name: str | None, questions: Json) -> str:
+def _name_among(name: str | None, questions: Json) -> str:
     if name in questions:
         return str(name)
     if name is None and len(questions) == 1:

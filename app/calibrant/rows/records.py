@@ -8,6 +8,7 @@ from calibrant.errors import Invalid
 from calibrant.rows.columns import has_probabilities, known_positions
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
+from calibrant.wire.request import QUESTION_IDS
 
 _IN_WHOLE_ROWS = frozenset(("questions", "targets", "response"))
 
@@ -49,6 +50,8 @@ def whole_rows(origin: str, objects: Iterable[tuple[int, Any]], defaults: Defaul
             raise row.error("not a JSON object; each row is one whole object, and JSON Lines has one on each line")
         if defaults.questions and fields.get("questions") is None:
             fields["questions"] = defaults.questions
+            if defaults.question_ids:
+                fields.setdefault(QUESTION_IDS, dict(defaults.question_ids))
         response = fields.get("response")
         if defaults.model and isinstance(response, dict) and not response.get("model"):
             response["model"] = defaults.model

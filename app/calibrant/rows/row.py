@@ -1,6 +1,6 @@
 """A row: a request with its recorded response and its labels, and where it came from."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,17 +12,27 @@ from calibrant.wire.copies import fingerprint, images_in
 from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
 from calibrant.wire.language import normal_tag
-from calibrant.wire.questions import ABSTENTION, Question, folded, read_question
-from calibrant.wire.request import language_of, state_length
+from calibrant.wire.questions import ABSTENTION, Question, folded
+from calibrant.wire.request import (
+    QUESTION_IDS,
+    SEGMENT,
+    language_of,
+    question_named,
+    read_question_ids,
+    read_segment,
+    state_length,
+)
 from calibrant.wire.served import Served
 from calibrant.wire.traffic import TrafficKey
 
-ROW_FIELDS = frozenset(("id", "item", "lang", "language", "state", "questions", "targets", "response"))
+ROW_FIELDS = frozenset(
+    ("id", "item", "lang", "language", "state", "questions", "targets", "response", SEGMENT, QUESTION_IDS)
+)
 _LONGEST_STATE = 1 << 40
 
 
 class Defaults(NamedTuple):
-    """What the user gives for all rows that do not say it: a request's `questions`, and the model that answered.
+    """What the user gives for all rows that do not say it: a request's `questions` with their ids, and its model.
 
     `known` are the keys of the questions that a calibration at hand was fitted on.
     """
@@ -30,6 +40,7 @@ class Defaults(NamedTuple):
     questions: Json | None = None
     model: str | None = None
     known: Collection[str] = ()
+    question_ids: Mapping[str, Any] = {}
 
 
 @dataclass
@@ -60,6 +71,7 @@ class _About(NamedTuple):
 
     item: str
     language: str
+    segment: str | None
     state_length: int
     fingerprint: str | None
 
@@ -103,13 +115,18 @@ class Row:
             meant = key.strip().lower()
             if meant in ROW_FIELDS:
                 raise self.error(f"the key {key!r} must be written {meant!r}")
-        self.check_language()
+        self.check_naming()
         if not isinstance(fields.get("questions"), dict):
             raise self.error("`questions` must be an object that maps each name to its question")
         if not isinstance(fields.get("targets") or {}, dict):
             raise self.error('`targets` must be an object, as in {"team": {"label": "billing"}}')
 
-    def check_language(self) -> None:
+    def check_naming(self) -> None:
+        try:
+            read_segment(self.fields.get(SEGMENT))
+            read_question_ids(self.fields.get(QUESTION_IDS))
+        except Invalid as error:
+            raise self.error(str(error)) from None
         language = self.fields.get("lang")
         if language not in (None, "") and not normal_tag(language):
             raise self.error("`lang` must be a language tag such as de or pt-BR; leave it out to have it detected")
@@ -132,7 +149,7 @@ class Row:
 
     def question_keys(self) -> set[str]:
         questions = map(self._question, self.fields["questions"])
-        return {question.key for question in questions if question}
+        return {question.identity for question in questions if question}
 
     def questions_labelled_unknown(self) -> set[str]:
         """The keys of those that have such an option only when they are asked with `abstain`."""
@@ -142,7 +159,7 @@ class Row:
             if question and question.type != "noul" and ABSTENTION not in map(folded, question.options):
                 labels = {folded(str(label)) for label in labels_in(target)}
                 if ABSTENTION in labels:
-                    found.add(question.key)
+                    found.add(question.identity)
         return found
 
     def numbered_score(self, name: str) -> Question | None:
@@ -217,6 +234,7 @@ class Row:
         return _About(
             item=str(fields["item"]) if has_item else self._name(),
             language=language_of(fields),
+            segment=read_segment(fields.get(SEGMENT)),
             state_length=self.state_length,
             fingerprint=None if has_item else fingerprint(fields.get("state"), images_in(fields)),
         )
@@ -226,13 +244,14 @@ class Row:
             decision=self._decision(),
             item=about.item,
             name=plain(name),
-            traffic=TrafficKey(model, answer.question, about.language),
+            traffic=TrafficKey(model, answer.question, about.language, about.segment),
             raw=answer.raw,
             top=answer.top,
             truth=truth,
             state_length=about.state_length,
             state=self.fields.get("state"),
             fingerprint=about.fingerprint,
+            siblings=len(self.fields["questions"]),
         )
 
     def _name(self) -> str:
@@ -250,7 +269,7 @@ class Row:
         questions = self.fields["questions"]
         if name not in questions:
             raise self.error(f"target {name!r} names no question; the row asks {list(questions)}")
-        return read_question(questions[name], self.fields)
+        return question_named(self.fields, name)
 
     def _answer(self, name: str) -> tuple[Answer | None, Json]:
         """None if it has no usable probabilities; and all the fields that the upstream gave it."""

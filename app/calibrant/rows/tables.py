@@ -21,6 +21,7 @@ from calibrant.rows.row import Defaults, Row
 from calibrant.wire.answers import Answer, model_of
 from calibrant.wire.jsontext import Json, dumps, loads
 from calibrant.wire.questions import Question
+from calibrant.wire.request import QUESTION_IDS
 
 # How each is read. A segment may well be called NA.
 _NAMING_COLUMNS = {"id": identifier, "item": identifier, "lang": identifier, "segment": text}
@@ -93,6 +94,7 @@ class _Converter:
     def __init__(self, table: Table, defaults: Defaults, rows_before: int) -> None:
         self._origin = f"{table.name}, {table.unit}"
         self._defaults = defaults
+        self._request = {"questions": defaults.questions, QUESTION_IDS: defaults.question_ids}
         self._number = rows_before
         self._columns = _columns_of(table, defaults)
         named = self._columns.named
@@ -109,7 +111,7 @@ class _Converter:
             row = self._row(place, cells)
         except ValueError as error:
             raise Invalid.at((), f"{self._origin} {place}: {error}") from None
-        row.check_language()
+        row.check_naming()
         return row
 
     def _row(self, place: int, cells: Sequence[Any]) -> Row:
@@ -129,6 +131,8 @@ class _Converter:
 
         layout = self._layout(text(given.get("question")))
         fields["questions"] = {layout.name: layout.asked}
+        if layout.question.id:
+            fields[QUESTION_IDS] = {layout.name: layout.question.id}
         if "label" in self._columns.named:
             label = given.get("label")
             target = {"label": label, "random": given["random"]} if identifier(given.get("random")) else label
@@ -146,7 +150,7 @@ class _Converter:
     def _layout(self, name: str | None) -> Layout:
         if name not in self._layouts:
             if self._defaults.questions:
-                self._layouts[name] = worded_layout(name, self._defaults.questions, self._columns)
+                self._layouts[name] = worded_layout(name, self._request, self._columns)
             else:
                 self._layouts[name] = unworded_layout(name, self._columns, self._filled.of(name), self._defaults.known)
         return self._layouts[name]

@@ -12,7 +12,7 @@ def share_below(a: Floats, b: Floats, value: Floats) -> Floats:
     return np.asarray(betainc(a, b, value), np.float64)
 
 
-def quantile(a: float, b: float, share: float) -> float:
+def quantiles(a: Floats | float, b: Floats | float, shares: Floats | float) -> Floats:
     from scipy.special import betaincinv
 
-    return float(betaincinv(a, b, share))
+    return np.asarray(betaincinv(a, b, shares), np.float64)

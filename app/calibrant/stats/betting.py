@@ -31,6 +31,8 @@ _FIT_ERRORS = 2
 _LEAST_TOLERATED = 0.2
 # A bet of b grows fastest when failures are 1 + b times as common as tolerated. The small ones suit heavy weights.
 _BETS = np.array([0.03, 0.15, 0.5, 1.5, 4.0])
+# The share of the wealth that one item may take. A choice.
+_MOST_AT_STAKE = 0.75
 # Added to the failures so far, since a rate of none would be beaten by the first. A choice.
 _FAILURES_AT_FIRST = 4
 # Once failures have surely risen, an ordinary test at this risk says whether they now break the promise.
@@ -65,7 +67,7 @@ def least_tolerance(promised: float) -> float:
     return min(_LEAST_TOLERATED * promised, effect_that_matters(promised))
 
 
-def tolerated_rate(promised: float, fitted_on: int) -> float:
+def tolerated_rate(promised: float, fitted_on: float) -> float:
     """The rate of failures that is bet against, for a promise that rests on this many items."""
     fit_error = _FIT_ERRORS * math.sqrt(promised * (1 - promised) / max(fitted_on, 1))
     return promised + min(max(fit_error, least_tolerance(promised)), effect_that_matters(promised))
@@ -79,9 +81,11 @@ class _Counts(NamedTuple):
     firsts: Ints
     # Smaller where items have many answers each, which would otherwise move the wealth too far at once.
     bets: Floats
+    # Where the answers are themselves a weighted sample, the most that one might weigh.
+    heavy_answer: float | None
 
     @classmethod
-    def by_item(cls, failures: Floats, answers: Floats, items: Ints) -> Self:
+    def by_item(cls, failures: Floats, answers: Floats, items: Ints, heavy_answer: float | None = None) -> Self:
         firsts = first_of_each(items)
         codes = dense(items)
         heaviest = _MOST_COPIES * failures.max()
@@ -90,27 +94,38 @@ class _Counts(NamedTuple):
             answers=np.bincount(codes, answers).astype(np.float64)[codes[firsts]],
             firsts=firsts,
             bets=_BETS[:, None] * len(firsts) / len(items),
+            heavy_answer=heavy_answer,
         )
 
     def log_growth(self, rate: float | Floats) -> Floats:
         """The log wealth (bets, n) from betting against this rate.
 
         Each item multiplies it by (1 + bet × failures) × exp(−bet × rate × answers), whose mean is at most 1 while
-        failures are no more common than that.
+        failures are no more common than that. With heavy answers it is not, and the factor must be linear in both.
         """
-        return np.cumsum(np.log1p(self.bets * self.failures) - self.bets * rate * self.answers, axis=1)
+        if self.heavy_answer is None:
+            return np.cumsum(np.log1p(self.bets * self.failures) - self.bets * rate * self.answers, axis=1)
+        bets = np.minimum(self.bets, _MOST_AT_STAKE / (rate * max(self.heavy_answer, self.answers.max())))
+        return np.cumsum(np.log1p(bets * (self.failures - rate * self.answers)), axis=1)
 
 
 def start_of_failure(
-    failures: Floats, answers: Floats, items: Ints, tolerated: float, tests: int, older: int = 0
+    failures: Floats,
+    answers: Floats,
+    items: Ints,
+    tolerated: float,
+    tests: int,
+    older: int = 0,
+    heavy_answer: float | None = None,
 ) -> int | None:
     """The position (of n, oldest first) from which `failures` among `answers` surely pass the tolerated rate, if any.
 
-    `tests` is how many share the risk, and `older` labels came before these.
+    `tests` is how many share the risk, and `older` labels came before these. Give `heavy_answer`, the most that one
+    might weigh, where the answers are weighted labels and not a count.
     """
     if not failures.any():
         return None
-    counts = _Counts.by_item(failures, answers, items)
+    counts = _Counts.by_item(failures, answers, items, heavy_answer)
     return _start_of_excess(counts, tolerated, tests, older)
 
 

@@ -17,6 +17,8 @@ NEVER_COVERED = -1.0
 _FEWEST_WITH_GAPS = 3
 # In floats, the ceiling of 100 * 0.55 would be 56.
 _ROUNDED_DOWN = 1 - 1e-13
+# The share of all weight that lies on answers up to the heavy ones. A choice.
+_HEAVY_SHARE = 0.95
 
 
 def plausibility(belief: Floats, ordered: int, top: Ints) -> Floats:
@@ -60,12 +62,28 @@ def items_needed(level: float) -> int:
     return math.ceil(exact / (1 - exact))
 
 
-def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Sequence[float]) -> dict[float, float]:
+def heavy_weight(weights: Floats) -> float:
+    """What the heavier of these answers (n,) weigh, strays aside."""
+    if weights.min() == weights.max():
+        return float(weights[0])
+    return float(np.quantile(weights, _HEAVY_SHARE, weights=weights, method="inverted_cdf"))
+
+
+def effective_items(items: Ints, weights: Floats, least_size: float = 0) -> float:
+    """Kish's effective size, or fewer where an item might weigh `least_size`."""
+    sizes = np.bincount(dense(items), weights)
+    return float(sizes.sum() / max(sizes @ sizes / sizes.sum(), least_size))
+
+
+def thresholds(
+    conformities: Floats, items: Ints, weights: Floats, levels: Sequence[float], least_clump: float = 0
+) -> dict[float, float]:
     """A threshold for each level that the sample supports. The arrays are (n,).
 
     Answers of one item tend to miss together, so room is left for a clump of misses. With one answer an item this is
     the usual rank, and with identical copies it is the rank among items (Lee, Barber and Willett, 2023). An answer of
-    weight 2 counts as two copies.
+    weight 2 counts as two copies. A small sample may by chance hold none of its heavy answers, and then needs room for
+    a miss that weighs `least_clump` (Tibshirani et al., 2019).
     """
     codes = dense(items)
     sizes = np.bincount(codes, weights)
@@ -78,6 +96,8 @@ def thresholds(conformities: Floats, items: Ints, weights: Floats, levels: Seque
     _, value_codes = np.unique(conformities, return_inverse=True)
     ties = dense(codes * len(codes) + value_codes)
     clump = (_mean_clump(codes, misses, size) + _mean_clump(ties, misses, size)) / 2
+    size = max(size, least_clump)
+    clump = max(clump, least_clump)
 
     falling = np.argsort(-conformities, kind="stable")
     covered = np.cumsum(weights[falling])

@@ -180,6 +180,11 @@ def wilson(happened: Floats | Bools, items: Ints, weights: Floats) -> tuple[floa
             # As many independent answers as would give this error: no more than there are, and if even, no fewer
             # than the items.
             size = min(max(share * (1 - share) / error**2, size if is_even else 1), most)
+    return wilson_on(share, size)
+
+
+def wilson_on(share: float, size: float) -> tuple[float, float]:
+    """The same for a share of this many independent answers."""
     z_squared = _Z_95 * _Z_95
     middle = share * size + z_squared / 2
     half_width = _Z_95 * np.sqrt(share * (1 - share) * size + z_squared / 4)

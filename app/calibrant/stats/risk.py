@@ -66,6 +66,13 @@ class Ranking:
         chances[rows, columns] = beta.share_below(size[columns] - errors, errors + 1, 1 - levels[rows])
         return chances
 
+    def error_bounds(self, cuts: Floats, risk: float) -> Floats:
+        """For each of the cuts, the lowest level at which its test would pass."""
+        taken = self.taken(cuts)
+        size = np.maximum(self._totals[taken] ** 2 / self._squares[taken], _NEARLY_ZERO)
+        errors = size * self._errors[taken] / np.maximum(self._totals[taken], _NEARLY_ZERO)
+        return beta.quantiles(errors + 1, np.maximum(size - errors, _NEARLY_ZERO), 1 - risk * _AIMED_SHARE)
+
     def effective_sizes(self) -> Floats:
         """The effective size (n,) of each run of most confident answers, made non-decreasing."""
         sizes: Floats = np.maximum.accumulate(self._totals[1:] ** 2 / self._squares[1:])

@@ -22,9 +22,11 @@ _BETWEEN_RECORDS = re.compile(rb'\0+|(?=\[\["[0-9a-f]{32}",)')
 
 
 # An answer in `decisions.answers` had these positions in schema 0001, and now has its turn, mark and belief after them.
+# Any further grants come last, each as [the key of its topic, its level, whether it was made].
 _ANSWER_LENGTH = 18
 _TURN_LENGTH = len(Turn._fields)
 _QUESTION_KEY_AT = 1
+_GRANTS_WITH_POSITIONS = frozenset(("coverage", "max_error"))
 _DECISION_V1 = (
     "id",
     "created_at",
@@ -41,6 +43,8 @@ _DECISION_V1 = (
     "audit_rate",
     "run",
     "fingerprint",
+    # From schema 0004.
+    "segment",
 )
 
 
@@ -53,7 +57,7 @@ def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
     prediction = served.prediction
     coverage, unmet_coverage = _encode_grant(served.grants.get("coverage"))
     max_error, unmet_max_error = _encode_grant(served.grants.get("max_error"))
-    return (
+    fields = (
         served.name,
         answer.question.key if answer else None,
         answer.raw if answer else [],
@@ -76,6 +80,10 @@ def _encode_answer(served: Served, with_layers: bool) -> tuple[Any, ...]:
         served.mark,
         served.belief,
     )
+    if _GRANTS_WITH_POSITIONS.issuperset(served.grants):
+        return fields
+    further = [(key, each.level, each.made) for key, each in served.grants.items() if key not in _GRANTS_WITH_POSITIONS]
+    return *fields, further
 
 
 def _encode_grant(grant: Grant | None) -> tuple[float | None, float | None]:
@@ -131,7 +139,9 @@ def _decode_answer(fields: list[Any], questions: Mapping[str, Question]) -> Serv
     served = Served(
         name, answer, probabilities, top, group, scope, note, grants, members, automate, prediction, layers, verbatim
     )
-    turn, served.mark, served.belief, *_ = *fields[_ANSWER_LENGTH:], None, None, None
+    turn, served.mark, served.belief, further_grants, *_ = *fields[_ANSWER_LENGTH:], None, None, None, None
+    if further_grants:
+        grants |= {key: Grant(level, made) for key, level, made, *_ in further_grants}
     if turn:
         served.turn = Turn._make(turn[:_TURN_LENGTH])
     return served

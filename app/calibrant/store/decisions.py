@@ -47,6 +47,7 @@ class Where:
     before: str | None = None
     model: str | None = None
     language: str | None = None
+    segment: str | None = None
     reference: str | None = None
     calibration: int | None = None
     ids: Collection[str] | None = None
@@ -72,7 +73,8 @@ class Where:
     def clauses(self, database: Database) -> list[Any]:
         found: list[Any] = self.span(decisions.c.id)
         language = self.language and (normal_tag(self.language) or self.language)
-        for name, value in (("model", self.model), ("language", language), ("reference", self.reference)):
+        wanted = {"model": self.model, "language": language, "segment": self.segment, "reference": self.reference}
+        for name, value in wanted.items():
             if value is not None:
                 found.append(decisions.c[name] == plain(value))
         if self.calibration is not None:

@@ -157,4 +157,5 @@ def _with_truths(logged: Logged, truth_by_name: Mapping[str, Truth]) -> Iterator
                 calibration=decision.calibration_id,
                 fingerprint=decision.fingerprint,
                 logging=Logging(decision.created_at, decision.audit_rate, decision.run),
+                siblings=decision.labelable,
             )

@@ -33,6 +33,7 @@ class Decision(NamedTuple):
     audit_rate: float | None = None
     run: str | None = None
     fingerprint: str | None = None
+    segment: str | None = None
 
     @property
     def item(self) -> str:
@@ -40,7 +41,7 @@ class Decision(NamedTuple):
         return self.reference or self.id
 
     def traffic(self, question: Question) -> TrafficKey:
-        return TrafficKey(self.model, question, self.language)
+        return TrafficKey(self.model, question, self.language, self.segment)
 
 
 class Entry(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pydantic import ConfigDict, TypeAdapter
 
+from calibrant.promises.kinds import topic_of
 from calibrant.store.records import Decision, Entry
 from calibrant.wire.answers import as_body
 from calibrant.wire.jsontext import loads
@@ -57,6 +58,7 @@ def _is_sound_answer(served: Served) -> bool:
     width = len(question.options)
     vectors = [vector for vector in (raw, served.probabilities, served.belief) if vector is not None]
     positions = [raw_top, served.top, *(served.members or ())]
+    positions += [topic.option for key in served.grants if (topic := topic_of(key)) and topic.option is not None]
     as_body(question, raw, raw_top)
     _LAYERS.validate_python(served.layers)
     return (

@@ -30,6 +30,7 @@ decisions = Table(
     Column("audit_rate", Double),
     Column("run", Text),
     Column("fingerprint", Text),
+    Column("segment", Text),
     _partial("decisions_by_reference", "reference", "id", where="reference IS NOT NULL"),
     _partial("decisions_in_audit", "id", where="audit"),
 )

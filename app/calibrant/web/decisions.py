@@ -43,6 +43,7 @@ class LabelView(BaseModel):
 
 class AnswerView(BaseModel):
     question: Json | None = Field(description="As it was asked")
+    question_id: str | None
     raw: Any = Field(description="The upstream's probabilities")
     served: Any
     group: str | None
@@ -55,6 +56,7 @@ class DecisionView(BaseModel):
     created_at: datetime
     model: str
     language: str
+    segment: str | None
     calibration: int | None
     reference: str | None
     audit: bool
@@ -93,7 +95,9 @@ def get_decision(service: Service, id: str) -> Response:
 def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = False) -> DecisionPage:
     where = query.where(reference=query.reference, before=query.cursor, awaiting_review=awaiting_review)
     floor = None
-    if (query.language or query.model or query.calibration) and not (query.reference or awaiting_review):
+    if (query.language or query.segment or query.model or query.calibration) and not (
+        query.reference or awaiting_review
+    ):
         # No index serves these filters, so one page looks only so far.
         floor = id_from_end(database, Where(where.since, where.until, before=query.cursor), _MOST_SEARCHED)
     found, is_cut = Reader(database, states=True).bounded_page(replace(where, after=floor), query.limit + 1)
@@ -117,6 +121,7 @@ def view(logged: Logged) -> DecisionView:
         created_at=written(decision.created_at),
         model=decision.model,
         language=decision.language,
+        segment=decision.segment,
         calibration=decision.calibration_id,
         reference=decision.reference,
         audit=bool(decision.audit),
@@ -131,6 +136,7 @@ def _answer(served: Served) -> AnswerView:
     answer = served.answer
     return AnswerView.model_construct(
         question=answer.question.asked if answer else None,
+        question_id=answer.question.id if answer else None,
         raw=as_body(answer.question, answer.raw, answer.top) if answer else served.verbatim,
         served=served_body(served),
         group=served.group,

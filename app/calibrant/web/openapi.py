@@ -73,9 +73,10 @@ _RESPONSE = {
 }
 _LEVEL = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _HEADERS: dict[str, Json] = {
-    **{name.title().replace("_", "-"): _LEVEL for name in KINDS},
+    **{name.title().replace("_", "-"): _LEVEL for name, kind in KINDS.items() if not kind.is_about_option},
     "Trust": {"type": "boolean"},
     "Reference": {"type": "string", "maxLength": 256},
+    "Segment": {"type": "string", "maxLength": 256},
     "Language": {"type": "string"},
 }
 

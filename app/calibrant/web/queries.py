@@ -35,6 +35,7 @@ class Filters(BaseModel, frozen=True):
     since: _Moment = None
     until: _Moment = None
     language: str | None = None
+    segment: str | None = None
     model: str | None = None
     calibration: int | None = Field(default=None, ge=1, le=2**31 - 1, description="Only decisions that it served")
 
@@ -45,7 +46,8 @@ class Filters(BaseModel, frozen=True):
 
     def where(self, **more: Any) -> Where:
         since, until = (read_moment(each) if each else None for each in (self.since, self.until))
-        return Where(since, until, model=self.model, language=self.language, calibration=self.calibration, **more)
+        named = self.model_dump(include={"model", "language", "segment", "calibration"})
+        return Where(since, until, **named, **more)
 
 
 class DecisionQuery(Filters, frozen=True):

@@ -25,8 +25,15 @@ def _optional(field_type: Any, description: str | None) -> Any:
     return field_type | None, Field(default=None, description=description)
 
 
+_BY_QUESTION = Level | dict[str, Level | None]
+_BY_OPTION = dict[str, dict[str, Level | None] | None]
 _Asks: Any = create_model(
-    "Asks", __base__=_Open, **{name: _optional(Level, kind.words.ask_help) for name, kind in KINDS.items()}
+    "Asks",
+    __base__=_Open,
+    **{
+        name: _optional(_BY_OPTION if kind.is_about_option else _BY_QUESTION, kind.words.ask_help)
+        for name, kind in KINDS.items()
+    },
 )
 _Promised: Any = create_model(
     "Promised",
@@ -36,13 +43,17 @@ _Promised: Any = create_model(
 
 
 class DecisionRequest(_Asks):
-    """The upstream's request. All but the promises asked for, `trust` and `reference` is forwarded."""
+    """The upstream's request. All but the promises, `trust`, `reference`, `segment` and the ids is forwarded."""
 
     model: str | None = None
     state: Content
     questions: dict[str, Question]
     trust: bool | None = Field(default=None, description="Add `expected_error` and `trust`")
     reference: str | int | None = Field(default=None, description="The caller's own id, for late labels")
+    segment: str | int | None = Field(default=None, description="A part of the caller's traffic, such as a tenant")
+    question_ids: dict[str, str | int | None] | None = Field(
+        default=None, description="By question name. Those with the same id, type and options are one question"
+    )
     language: str | None = Field(default=None, description="Else `lang`, the header, or detected from the state")
 
 
@@ -61,8 +72,11 @@ class Answer(_Promised):
 
 class Treatment(BaseModel):
     group: str | None
-    scope: Scope | None = Field(description="The traffic that the coverage averages over")
+    scope: Scope | None = Field(description="The traffic that the promises average over")
     note: Note | None = None
+    labels_needed: dict[str, int] | None = Field(
+        default=None, description="For each option whose recall is null, the fewest labels of it that would earn it"
+    )
     upstream_choice: str | None = Field(default=None, description="The model's own top option, where another is served")
 
 

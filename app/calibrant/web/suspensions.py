@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from calibrant.calibration.suspensions import Details, Suspension
 from calibrant.errors import Forbidden, Invalid, NotFound
+from calibrant.promises.kinds import topic_of
 from calibrant.runtime import Runtime
 from calibrant.store import suspensions
 from calibrant.web.context import Body, Number, Service
@@ -71,6 +72,7 @@ def suspend_by_hand(service: Runtime, name: str | None) -> SuspensionView:
         known = ", ".join(map(repr, list(groups)[:_MOST_GROUPS_NAMED])) or "none"
         cause = f"the active calibration has no group {plain(name[:100])!r} (it has {known}); leave it out to stop all"
         raise Invalid.at(("body", "group"), cause)
+    details = Details() if name is None else Details(serves=sorted(groups[name].serves), segment=groups[name].segment)
     new = Suspension(
         id=0,
         created_at=time.time(),
@@ -79,7 +81,7 @@ def suspend_by_hand(service: Runtime, name: str | None) -> SuspensionView:
         digest=None,
         promise=None,
         reason="an operator stopped automation",
-        details=Details(serves=[] if name is None else sorted(groups[name].serves)),
+        details=details,
     )
     standing = suspensions.add(service.database, new)
     service.active.refresh()
@@ -87,11 +89,12 @@ def suspend_by_hand(service: Runtime, name: str | None) -> SuspensionView:
 
 
 def _view(suspension: Suspension) -> SuspensionView:
+    topic = topic_of(suspension.promise or "")
     return SuspensionView(
         id=suspension.id,
         created_at=written(suspension.created_at),
         origin=suspension.origin,
         group=suspension.group,
-        promise=suspension.promise,
+        promise=topic.kind.name if topic else suspension.promise,
         reason=suspension.reason,
     )

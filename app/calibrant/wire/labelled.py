@@ -67,7 +67,7 @@ class LabelledAnswer(NamedTuple):
 
     Answers to one request share a `decision`, and those about one ticket share an `item`. Answers to one question with
     the same `fingerprint` are copies. `served` is what the service did with the answer, and `calibration` the id of
-    the one that it used.
+    the one that it used. `siblings` counts the decision's answers, where that is known.
     """
 
     decision: str
@@ -84,6 +84,7 @@ class LabelledAnswer(NamedTuple):
     calibration: int | None = None
     fingerprint: str | None = None
     logging: Logging | None = None
+    siblings: int = 0
 
 
 def read_label(question: Question, label: Any) -> int:

@@ -18,10 +18,10 @@ class Numberings:
         for label in labels:
             word = folded(str(label))
             possible = [each for each in NUMBERINGS if word in question.steps_by(each)]
-            if len(possible) == 1 and self._shown.setdefault(question.key, possible[0]) != possible[0]:
+            if len(possible) == 1 and self._shown.setdefault(question.identity, possible[0]) != possible[0]:
                 raise ValueError(
                     f"{word} is one of the levels' {possible[0]}, and an earlier label was one of their "
-                    f"{self._shown[question.key]}; number all labels of a question in one way"
+                    f"{self._shown[question.identity]}; number all labels of a question in one way"
                 )
 
     def of(self, question: Question) -> Numbering | None:
@@ -30,7 +30,7 @@ class Numberings:
             return self._given
         if question.own_numbering == "names":
             return "names"
-        return self._shown.get(question.key)
+        return self._shown.get(question.identity)
 
 
 def first_in_doubt(question: Question, labels: Iterable[Any]) -> str | None:

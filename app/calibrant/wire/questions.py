@@ -1,13 +1,14 @@
-"""What makes two questions the same, and which options a question has."""
+"""A question, its options, and the labels that name them."""
 
 import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import blake2b
+from itertools import islice
 from typing import Any, Literal, TypeAlias, get_args
 
+from calibrant.wire.identity import Keys, Parts
 from calibrant.wire.images import without_image_names
 from calibrant.wire.jsontext import Json, dumps, loads
 
@@ -21,7 +22,8 @@ NUMBERINGS: tuple[Numbering, ...] = get_args(Numbering)
 _WHOLE_NUMBER = re.compile(r"(?<![\d.,])(?P<value>(?:^[+-])?\d{1,9})(?:[.,]0+)?(?![.,]?\d)")
 _CACHE_BYTES = 2 << 20
 _BYTES_BESIDE_WORDING = 200
-_MOST_OPTIONS_SHOWN = 100
+_MOST_LISTED = 100
+_LONGEST_LISTED = 200
 _NOUL_SPELLINGS = {"true": "yes", "1": "yes", "y": "yes", "false": "no", "0": "no", "n": "no"}
 # A spreadsheet saves true and false in its own language. These are folded.
 _TRUE_ABROAD = "wahr vrai verdadero verdadeiro vero waar doğru prawda pravda sant sand sann tosi igaz истина"
@@ -34,7 +36,7 @@ class Question:
     """A question apart from its name; two are equal when their keys are. Probabilities follow the order of `options`.
 
     The first `ordered` options are the steps of a scale. `wording` is the JSON of [the question as asked, `abstain`,
-    `reasoning`]. `numbering` is how its labels are to be read, where that has been settled.
+    `reasoning`] and any id. `numbering` is how its labels are to be read, where that has been settled.
     """
 
     key: str
@@ -57,12 +59,42 @@ class Question:
     @cached_property
     def modes(self) -> Json:
         """The request's `abstain` and `reasoning`, where they were set."""
-        _, abstain, reasoning = loads(self.wording.encode())
-        given = {"abstain": abstain, "reasoning": reasoning}
+        given = {"abstain": self.parts.abstain, "reasoning": self.parts.reasoning}
         return {name: value for name, value in given.items() if value}
+
+    @cached_property
+    def id(self) -> str | None:
+        """The caller's own, from `question_ids`."""
+        return _read(self.wording.encode())[1]
+
+    @cached_property
+    def parts(self) -> Parts:
+        return _read(self.wording.encode())[0]
+
+    @cached_property
+    def keys(self) -> Keys:
+        as_asked = Keys.of(self.parts, self.id)
+        return as_asked if as_asked.exact == self.key else as_asked.offering(self.options)
+
+    @cached_property
+    def identity(self) -> str:
+        return self.keys.identity
 
     def offering(self, answered: Collection[str]) -> "Question":
         """The question that an answer with options of its own, such as `unknown`, really answers."""
+        offered = frozenset(answered)
+        found = self._last_offering.get(offered)
+        if found is None:
+            found = self._offering(offered)
+            self._last_offering.clear()
+            self._last_offering[offered] = found
+        return found
+
+    @cached_property
+    def _last_offering(self) -> dict[frozenset[str], "Question"]:
+        return {}
+
+    def _offering(self, answered: Collection[str]) -> "Question":
         options = self.options
         ordered = self.ordered
         if self.type == "score":
@@ -73,7 +105,7 @@ class Question:
                 options = numbers
                 ordered = len(numbers)
         options += tuple(sorted(set(answered) - set(options)))
-        return Question(_digest([self.key, options]), self.type, options, ordered, self.wording)
+        return Question(self.keys.offering(options).exact, self.type, options, ordered, self.wording)
 
     def option_for(self, label: Any) -> int:
         """The option that a label names, whatever its case or spacing. Raises ValueError."""
@@ -99,10 +131,7 @@ class Question:
             if matches:
                 alike = " or ".join(repr(self.options[at]) for at in matches)
                 raise ValueError(f"{text!r} could mean {alike}; write the option exactly")
-        shown = ", ".join(map(repr, self.options[:_MOST_OPTIONS_SHOWN]))
-        if len(self.options) > _MOST_OPTIONS_SHOWN:
-            shown += ", …"
-        raise ValueError(f"{repr(label)[:80]} is not an option; use one of {shown}")
+        raise ValueError(f"{repr(label)[:80]} is not an option; use one of {listed(self.options)}")
 
     @property
     def is_numbered(self) -> bool:
@@ -199,35 +228,48 @@ class _Cache(dict[bytes, Question]):
 _cache = _Cache()
 
 
-def read_question(asked: Any, request: Json) -> Question | None:
+def read_question(asked: Any, request: Json, question_id: str | None = None) -> Question | None:
     """The question in a request or a row; None when it is of no type that has probabilities."""
     if not isinstance(asked, dict) or asked.get("type") not in TYPES:
         return None
-    abstain = request.get("abstain") or None
-    reasoning = request.get("reasoning") or None
-    return _cache[without_image_names(dumps((asked, abstain, reasoning)))]
+    wording = asked, request.get("abstain") or None, request.get("reasoning") or None
+    return _cache[without_image_names(dumps(wording if question_id is None else (*wording, question_id)))]
+
+
+def question_from(wording: str) -> Question:
+    return _cache[wording.encode()]
 
 
 def _build(wording: bytes) -> Question:
-    asked, abstain, reasoning = loads(wording)
+    parts, question_id = _read(wording)
+    keys = Keys.of(parts, question_id)
+    ordered = len(parts.options) if parts.type == "score" else 0
+    question = Question(keys.exact, parts.type, parts.options, ordered, wording.decode())
+    # Where the cached property keeps it, which saves reading the wording again.
+    question.__dict__["keys"] = keys
+    return question
+
+
+def _read(wording: bytes) -> tuple[Parts, str | None]:
+    asked, abstain, reasoning, *ids = loads(wording)
     question_type = asked["type"]
     criteria = asked.get("criteria") or None
     named = criteria if isinstance(criteria, dict | list) else []
     options: tuple[str, ...] = NOUL_OPTIONS
-    ordered = 0
     if question_type == "score":
         options = tuple(named if isinstance(named, dict) else map(str, range(len(named))))
-        ordered = len(options)
     elif question_type == "choice":
         options = tuple(sorted({option for option in named if isinstance(option, str)}))
         # A list adds only an order to the options, and their order does not count.
         criteria = criteria if isinstance(criteria, dict) else None
-    key = _digest([question_type, asked.get("instructions"), criteria, options, abstain, reasoning])
-    return Question(key, question_type, options, ordered, wording.decode())
+    parts = Parts(question_type, asked.get("instructions"), criteria, options, abstain, reasoning)
+    return parts, ids[0] if ids else None
 
 
-def _digest(parts: list[Any]) -> str:
-    return blake2b(dumps(parts, sort=True), digest_size=8).hexdigest()
+def listed(names: Collection[str]) -> str:
+    """For a message."""
+    shown = ", ".join(repr(name)[:_LONGEST_LISTED] for name in islice(names, _MOST_LISTED))
+    return f"{shown}, …" if len(names) > _MOST_LISTED else shown
 
 
 def folded(text: str) -> str:

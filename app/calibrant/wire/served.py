@@ -17,7 +17,7 @@ Note: TypeAlias = Literal[
     "suspended",
     "held_for_audit",
 ]
-Scope: TypeAlias = Literal["question_language", "question", "pooled", "imported"]
+Scope: TypeAlias = Literal["segment", "question_language", "question", "pooled", "imported"]
 Trust: TypeAlias = Literal["high", "moderately_high", "medium", "low"]
 # The numbers that a model shows of its own workings, by the name of the layer.
 Layers: TypeAlias = dict[str, list[float]]
@@ -27,6 +27,8 @@ Layers: TypeAlias = dict[str, list[float]]
 # audit; automated.
 LANES = range(4)
 HANDLED, DRAWN, HELD, AUTOMATED = LANES
+# It ends the name of a run in which a segment's answers are numbered apart from all others.
+APART = "+"
 
 
 class Turn(NamedTuple):
@@ -48,10 +50,14 @@ class Turn(NamedTuple):
 
 
 class Grant(NamedTuple):
-    """The reply to one ask. If the promise was `made`, `level` is the one promised; if not, the one asked for."""
+    """The reply to one ask. If the promise was `made`, `level` is the one promised; if not, the one asked for.
+
+    `labels_needed` says how many would earn it, where that is known. The log does not keep that.
+    """
 
     level: float
     made: bool
+    labels_needed: int | None = None
 
     @property
     def promised(self) -> float | None:
@@ -70,7 +76,7 @@ class Served:
     """What was decided for one answer. Options are positions among its question's.
 
     `answer` is None for one that could not be calibrated, which is kept whole in `verbatim`. `probabilities` is None
-    when the raw ones were served. `grants` are by the name of the promise. `members` is the set, most probable first.
+    when the raw ones were served. `grants` are by the key of their topic. `members` is the set, most probable first.
     `mark` stands for the group, if it read the state's words; its `belief` is then kept too, if that was not served.
     The log does not keep `scope`.
     """

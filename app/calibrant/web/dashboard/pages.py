@@ -40,10 +40,12 @@ def overview(request: Request, service: Service, worker: Worker) -> Response:
     active, calibrator, standing = service.active.now
     groups = status.by_group(service.readings, calibrator, standing)
     counted = worker.background.latest("counted", labels.version(database), partial(counted_lately, database)).value
+    recent = status.recent_answers(database, active.calibration_id)
     return page(
         request,
         "overview",
-        headline=status.headline(database, active.calibration_id, groups, counted.answers if counted else 0),
+        headline=status.headline(database, active.calibration_id, groups, counted.answers if counted else 0, recent),
+        warnings=status.warnings(calibrator, groups, recent),
         groups=groups,
         counted=counted,
         by_hand=[each for each in standing if each.origin == "hand"],
