@@ -1,5 +1,6 @@
 """What recall, segments, ids and levels by question cost: in a decision, and in a fit."""
 
+import signal
 from dataclasses import replace
 from statistics import median
 
@@ -25,6 +26,15 @@ def _file(worlds, segments):
     return fit(collect(answers)).file.to_bytes()
 
 
+def _rate(folder, service, other, request, **options):
+    """The `other` is stopped meanwhile, since its monitor would use the same core."""
+    other.process.send_signal(signal.SIGSTOP)
+    try:
+        return wrk(folder, service.url, request, 64, 4, **options).rate
+    finally:
+        other.process.send_signal(signal.SIGCONT)
+
+
 def with_everything(folder, _):
     """Against requests with `coverage` and `max_error` alone, under a file with no segments. The two take turns."""
     plain, response, worlds = shape(max_error=0.1)
@@ -37,17 +47,15 @@ def with_everything(folder, _):
     }
 
     def case(fitted, sent):
-        with (
-            nginx(folder, response) as upstream,
-            service_on(folder, upstream) as one,
-            service_on(folder, upstream) as two,
-        ):
-            one.upload(fitted_file(worlds))
-            two.upload(_file(worlds, fitted))
-            rounds = [
-                (wrk(folder, one.url, plain, 64, 4).rate, wrk(folder, two.url, rich, 64, 4, segments=sent).rate)
-                for _ in range(_ROUNDS)
-            ]
+        with nginx(folder, response) as upstream:
+            services = service_on(folder, upstream), service_on(folder, upstream)
+            with services[0] as usual, services[1] as segmented:
+                usual.upload(fitted_file(worlds))
+                segmented.upload(_file(worlds, fitted))
+                rounds = [
+                    (_rate(folder, usual, segmented, plain), _rate(folder, segmented, usual, rich, segments=sent))
+                    for _ in range(_ROUNDS)
+                ]
         without, with_all = map(median, zip(*rounds, strict=True))
         return f"{fitted:,}", f"{sent:,}", f"{without:,.0f}", f"{with_all:,.0f}", f"{with_all / without:.0%}"
 

@@ -121,7 +121,7 @@ def test_ten_thousand_segments_swell_neither_the_file_nor_the_dispatcher():
     given = [Given("q", Answer(USUAL.question, answers[0].raw, answers[0].top))]
     cases = [Case(USUAL.model, "en", 0, Asks(), given, {}, None, f"t{at % 10_000}") for at in range(30_000)]
     runs = {dispatcher.dispatch(case, own, {}).run for case, own in zip(cases, decide(calibrator, cases), strict=True)}
-    assert (len(runs), len(dispatcher._totals), len(calibrator._conditions)) == (1, 1, 1)
+    assert (len(runs), len(dispatcher._totals), len(calibrator._by_traffic)) == (1, 1, 1)
     assert len(dispatcher._sightings) < 2500
 
 

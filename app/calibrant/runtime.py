@@ -34,6 +34,9 @@ _DATABASE_AWAY_SECONDS = 5
 _LAST_REPLAY_SECONDS = 5
 # Each chore may hang on the database and hold a thread.
 _CHORE_THREADS = 16
+# With many groups or much traffic, drift is read less often, so that it takes this share of a core.
+_DRIFT_SHARE = 0.05
+_LONGEST_REST = 60
 
 
 class _Chore(NamedTuple):
@@ -63,6 +66,7 @@ class Runtime(Collector):
         self._readings: tuple[int, list[readings.Reading]] = (0, [])
         self._name = secrets.token_hex(8)
         self._is_monitor = False
+        self._drift_due_at = 0.0
         self._unasked = Unasked(self.database)
         self._chores: list[asyncio.Task[None]] = []
         detector()
@@ -141,10 +145,12 @@ class Runtime(Collector):
 
     def _watch_drift(self) -> None:
         self._is_monitor = watches.hold_lease(self.database, self._name)
-        if self._is_monitor:
+        if self._is_monitor and time.monotonic() >= self._drift_due_at:
+            start = time.thread_time()
             activation, calibrator, _ = self.active.now
             drift.step(self.database, activation, calibrator, self.readings, self.settings.audit_rate)
             self._read_monitor()
+            self._drift_due_at = time.monotonic() + min((time.thread_time() - start) / _DRIFT_SHARE, _LONGEST_REST)
 
     async def _watch_labels(self, watch_key: str) -> None:
         start = time.monotonic()

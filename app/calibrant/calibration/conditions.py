@@ -12,15 +12,17 @@ from calibrant.wire.served import Grant, Note, Scope
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Conditions:
-    """`grants` are by the key of their topic. `thresholds` has each ask that has a say in the answers."""
+    """`grants` are by the key of their topic. `thresholds` has one for each of the `asks` that have a say."""
 
     route: Route
     grants: Mapping[str, Grant]
-    thresholds: Mapping[Ask, float | Floats]
+    asks: tuple[Ask, ...]
+    thresholds: tuple[float | Floats, ...]
     note: Note | None
     group: str | None
     scope: Scope | None
     mark: str | None
+    without_text: "Conditions | None"
 
     @classmethod
     def of(cls, route: Route, asks: Sequence[Ask]) -> Self:
@@ -33,9 +35,11 @@ class Conditions:
         return cls(
             route=route,
             grants={ask.topic.key: offer.grant for ask, offer in offers.items()},
-            thresholds={ask: offer.threshold for ask, offer in heard.items()},
+            asks=tuple(heard),
+            thresholds=tuple(offer.threshold for offer in heard.values()),
             note=note,
             group=group.name if group else None,
             scope=group.scope if group else None,
             mark=group.mark if group else None,
+            without_text=cls.of(route.without_text, asks) if route.without_text else None,
         )

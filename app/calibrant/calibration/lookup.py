@@ -37,7 +37,7 @@ ALL_TRAFFIC = "all"
 _ROUNDING = 5e-7
 _UNCHANGED = Temperature(1.0)
 # Callers may ask for any levels, so what is worked out for them is kept only for this many asks.
-_MOST_ASKS_KEPT = 20_000
+_MOST_ASKS_KEPT = 30_000
 
 
 class Calibrator:
@@ -49,19 +49,18 @@ class Calibrator:
         self._probes: dict[str, list[Probe]] = {}
         self.models: set[str] = set()
         self.question_keys: set[str] = set()
-        self.segments: set[str] = set()
+        self._segments: set[str] = set()
         self.questions: Mapping[str, QuestionSpec] = {}
         self.decision_grade: float | None = None
         self.suspended: Mapping[str, tuple[Promise, ...]] = {}
         self._has_noul_sets = False
-        self._conditions: dict[tuple[Route, tuple[Ask, ...]], Conditions] = {}
-        self._asks_kept = 0
+        self._forget_conditions()
 
     def suspending(self, suspended: Mapping[str, tuple[Promise, ...]]) -> Self:
         """The same, but for some promises of the groups with these names."""
         changed = copy(self)
         changed.suspended = suspended
-        changed._conditions = {}
+        changed._forget_conditions()
         return changed
 
     def route(self, traffic: TrafficKey) -> Route:
@@ -73,15 +72,24 @@ class Calibrator:
             return route._replace(silent_on=(Coverage,))
         return route
 
-    def conditions(self, route: Route, asks: tuple[Ask, ...]) -> Conditions:
-        found = self._conditions.get((route, asks))
-        if found is None:
-            self._asks_kept += len(asks)
-            if self._asks_kept > _MOST_ASKS_KEPT:
-                self._conditions = {}
-                self._asks_kept = 0
-            found = self._conditions[route, asks] = Conditions.of(route, asks)
+    def conditions(self, traffic: TrafficKey, asks: tuple[Ask, ...]) -> Conditions:
+        """Worked out once. Segments that no group knows are all served alike, and no wording is held on to."""
+        model, question, language, segment = traffic
+        key = model, question.key, language, segment if segment in self._segments else None, asks
+        if found := self._by_traffic.get(key):
+            return found
+        self._asks_kept += 1 + len(asks)
+        if self._asks_kept > _MOST_ASKS_KEPT:
+            self._forget_conditions()
+        route = self.route(traffic)
+        found = self._by_route.get((route, asks)) or Conditions.of(route, asks)
+        self._by_traffic[key] = self._by_route[route, asks] = found
         return found
+
+    def _forget_conditions(self) -> None:
+        self._by_traffic: dict[tuple[object, ...], Conditions] = {}
+        self._by_route: dict[tuple[Route, tuple[Ask, ...]], Conditions] = {}
+        self._asks_kept: int = 0
 
     def probes_for(self, model: str) -> list[Probe]:
         return self._probes.get(self._known_as(model), [])
@@ -174,7 +182,7 @@ class Fitted(Calibrator):
     def _add(self, spec: GroupSpec) -> None:
         scaling = scaling_from(spec.scaling)
         groups = groups_from(spec)
-        self.segments.update(spec.segments or ())
+        self._segments.update(spec.segments or ())
         for segment, cohort in spec.cohorts.items():
             self.groups[groups[segment].name] = groups[segment]
             self.baselines[groups[segment].name] = cohort.baseline

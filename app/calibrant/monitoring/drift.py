@@ -69,6 +69,7 @@ def step(
     tests = _SIGNALS * (len(calibrator.groups) + 1)
     raised_rate = min(_AUDIT_FACTOR * audit_rate, _HIGHEST_AUDIT_RATE)
     changed = [Watch(POSITION, activation.id, "[]", last)]
+    renewed: list[Reading] = []
     for group, new_answers in arrived.items():
         watch = stored.get(keys[group])
         window = Window.model_validate_json(watch.state) if watch else Window(baseline=calibrator.baselines.get(group))
@@ -79,9 +80,11 @@ def step(
             readings.append(Reading("raised_audit_rate", group, "", raised_rate if window.is_watchful else 0))
             if window.is_watchful != was_watchful:
                 log.info("the audit rate of %s is now %g", group, raised_rate if window.is_watchful else audit_rate)
-        shown = [each for each in shown if each.group != group or each.detail not in new_answers.signals] + readings
+        renewed += readings
         changed.append(Watch(keys[group], activation.id, to_json(readings), window.model_dump_json()))
 
+    kept = [each for each in shown if each.group not in arrived or each.detail not in arrived[each.group].signals]
+    shown = kept + renewed
     drift = max((each.value for each in shown if each.series == "drift_score"), default=None)
     alarm = any(each.value for each in shown if each.series == "drift_alarm")
     periods[-1] = periods[-1]._replace(drift=drift, alarm=int(alarm))

@@ -148,7 +148,7 @@ class Promise(ABC):
     @staticmethod
     @abstractmethod
     def rule(answers: Calibrated, threshold: float | Floats, option: int | None) -> Ruling:
-        """`threshold` is an offer's, or one such (n, k) for each answer."""
+        """`threshold` is an offer's, or a row (n, 1) or (n, k) for each answer."""
 
     @staticmethod
     @abstractmethod

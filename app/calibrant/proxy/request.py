@@ -9,10 +9,19 @@ from python_multipart.multipart import parse_options_header
 from calibrant.errors import Invalid, Place, TooLarge
 from calibrant.promises.asks import ASK_FIELDS, TRUST, Asks, read_wishes
 from calibrant.promises.kinds import KINDS
+from calibrant.promises.recall import Recall
 from calibrant.settings import Limits
 from calibrant.wire.copies import fingerprint, images_in
 from calibrant.wire.jsontext import Json, dumps, loads
-from calibrant.wire.request import QUESTION_IDS, SEGMENT, check_question_ids, questions_of, read_name, read_segment
+from calibrant.wire.request import (
+    QUESTION_IDS,
+    SEGMENT,
+    check_question_ids,
+    question_named,
+    questions_of,
+    read_name,
+    read_segment,
+)
 from calibrant.wire.sizes import has_more_values, nests_deeper
 
 _REFERENCE = "reference"
@@ -25,6 +34,9 @@ _FIELD_BY_HEADER = {_HEADER_PREFIX + name.replace("_", "-"): name for name in _O
 _BODY: Place = ("body",)
 _TRUTH_IN_HEADERS = {"true": True, "1": True, "false": False, "0": False}
 _BLANK_LINE = b"\r\n\r\n"
+_MOST_KNOWN_ASKS = 256
+_LONGEST_KNOWN_ASKS = 8000
+_known_asks: dict[str, Asks] = {}
 
 OUR_HEADERS = (*_FIELD_BY_HEADER, _LANGUAGE_HEADER)
 
@@ -63,9 +75,7 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret
     if QUESTION_IDS in ours:
         fields[QUESTION_IDS] = ours[QUESTION_IDS]
         check_question_ids(fields, _BODY)
-    wishes = read_wishes(ours, places)
-    wishes.check_names(fields, _BODY)
-    asks = wishes.asks(fields, _BODY)
+    asks = _read_asks(fields, ours, places)
     reference = read_name(ours[_REFERENCE], _REFERENCE, places[_REFERENCE]) if _REFERENCE in ours else None
     same_state = None if reference else fingerprint(fields.get("state"), images + images_in(fields), secret)
     return DecisionRequest(fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
@@ -90,6 +100,24 @@ def _take_ours(fields: Json, headers: Mapping[str, str]) -> tuple[Json, dict[str
             ours[name] = value
             places[name] = ("body", name)
     return ours, places
+
+
+def _read_asks(fields: Json, ours: Json, places: Mapping[str, Place]) -> Asks:
+    """Callers repeat a few, so those are kept, under all that they depend on."""
+    values = list(map(ours.get, ASK_FIELDS))
+    recall = ours.get(Recall.name)
+    recalled = [question_named(fields, name) for name in recall] if isinstance(recall, dict) else []
+    key = repr((values, [*questions_of(fields)], [question and question.options for question in recalled]))
+    asks = _known_asks.get(key)
+    if asks is None:
+        wishes = read_wishes(ours, places)
+        wishes.check_names(fields, _BODY)
+        asks = wishes.asks(fields, _BODY)
+        if len(_known_asks) >= _MOST_KNOWN_ASKS:
+            _known_asks.clear()
+        if len(key) <= _LONGEST_KNOWN_ASKS:
+            _known_asks[key] = asks
+    return asks
 
 
 def _read_object(text: bytes, limits: Limits) -> Json:
