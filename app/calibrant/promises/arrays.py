@@ -62,7 +62,7 @@ class Ranked(NamedTuple):
     decided_at: Floats
     unheard: Bools
 
-    def only(self, wanted: Bools) -> "Ranked":
+    def only(self, wanted: Bools | Ints) -> "Ranked":
         return Ranked._make(column[wanted] for column in self)
 
 

@@ -55,8 +55,10 @@ def option_thresholds(
         return {}
     share = held_out.weight[is_own].sum() / held_out.weight[held_out.gold != OUTSIDE].sum()
 
+    at = np.flatnonzero(is_own | shared)
+
     def own(answers: Ranked) -> Ranked:
-        taken = answers.only(is_own | shared)
+        taken = answers.only(at)
         return taken._replace(weight=np.where(taken.gold == option, 1, share) * taken.weight)
 
     return thresholds(own(held_out), own(final), risk, levels, conformal.heavy_weight(held_out.weight))

@@ -91,11 +91,13 @@ def thresholds(
     # The size of the item that a random answer belongs to.
     size = sizes @ sizes / total
     misses = weights * (conformities < 1)
-    # Translations miss together but do not tie. A threshold falls midway through such a clump on average, and so
-    # covers half of it for free.
-    _, value_codes = np.unique(conformities, return_inverse=True)
-    ties = dense(codes * len(codes) + value_codes)
-    clump = (_mean_clump(codes, misses, size) + _mean_clump(ties, misses, size)) / 2
+    clump = _mean_clump(codes, misses, size)
+    if len(sizes) < len(items):
+        # Translations miss together but do not tie. A threshold falls midway through such a clump on average, and so
+        # covers half of it for free.
+        _, value_codes = np.unique(conformities, return_inverse=True)
+        ties = dense(codes * len(codes) + value_codes)
+        clump = (clump + _mean_clump(ties, misses, size)) / 2
     size = max(size, least_clump)
     clump = max(clump, least_clump)
 
