@@ -60,4 +60,4 @@ def test_the_sdk_with_zstd_an_image_and_the_manuals_example(serve, upstream, mon
     monkeypatch.setenv("TYPESAFE_API_KEY", "key")
     (example,) = code_blocks("docs/api.md", "python")
     exec(example.replace("http://127.0.0.1:8080", service.url), {"__name__": "example"})
-    assert capsys.readouterr().out == "['billing', 'technical'] 0.9\n"
+    assert capsys.readouterr().out == "['billing', 'technical'] 0.9 False\n['billing', 'technical']\n"

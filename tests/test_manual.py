@@ -64,7 +64,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/api.md", "docs/fitting.md", "docs/labels.md", "docs/reports.md", "docs/trust.md"]
+    "page", ["docs/api.md", "docs/fitting.md", "docs/labels.md", "docs/promises.md", "docs/reports.md", "docs/trust.md"]
 )
 def test_the_examples_run(serve, tmp_path, page):
     """Blocks marked `bash` run as they stand; those marked `sh` need what only the reader has."""
