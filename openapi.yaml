@@ -2707,6 +2707,12 @@ components:
             type: object
           - type: 'null'
           title: Segments
+        borrowed:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Borrowed
+          description: Whether its own thresholds rest on a segment's labels
       type: object
       required:
       - labels

@@ -109,6 +109,26 @@ def test_any_option_of_any_type_can_be_recalled_beside_others(world, option):
     assert answers[0].keys().isdisjoint({"coverage", "automate"})
 
 
+def test_recall_follows_the_options_that_the_answer_has():
+    def abstaining(row):
+        answer = row["response"]["answers"]["q"]
+        answer["probabilities"]["unknown"] = answer["probabilities"].pop("o002")
+        label = row["targets"]["q"]["label"].replace("o002", "unknown")
+        return row | {"abstain": True, "questions": {"q": World(width=2).asked}, "targets": {"q": label}}
+
+    rows = list(map(abstaining, World(width=3).rows(seeded(), 300)))
+    calibration = calibrant.fit(rows)
+    assert answers_to(rows, calibration, recall={"q": {"unknown": 0.9}})[0]["recall"] == {"unknown": 0.9}
+    del rows[0]["response"]["answers"]["q"]["probabilities"]["unknown"]
+    assert "unknown" in answers_to(rows[:1], calibration, recall={"q": {"unknown": 0.999}})[0]["set"]
+
+    request = {"questions": {"q": {"type": "score", "criteria": {"1": "Low", "2": "Middle", "3": "High"}}}}
+    by_position = {"answers": {"q": {"type": "score", "probabilities": {"0": 0.8, "1": 0.1, "2": 0.1}}}}
+    reply = calibration.apply(request, by_position, recall={"q": {"1": 0.9}})
+    assert (reply["answers"]["q"]["recall"], reply["answers"]["q"]["set"]) == ({"1": None}, ["0", "1"])
+    assert "labels_needed" not in reply["x_calibrant"]["answers"]["q"]
+
+
 def test_too_few_labels_fail_closed_and_say_how_many_are_needed():
     rows = FRAUD.rows(seeded(), 2000)
     frauds = [row for row in rows if row["targets"]["q"]["label"] == "yes"]

@@ -83,6 +83,13 @@ def test_the_rest_is_fitted_on_its_own_labels_or_else_with_the_hardest_segment()
     assert truth_about(newcomer, fitted(EASY.answers(seeded(), 3000) + HARD.answers(seeded(), 800)))[0] > 0.88
 
 
+def test_a_few_labels_of_a_hard_tenant_are_never_swamped_by_anothers():
+    hard = replace(WORSE, segment="hard")
+    fits = [fitted(EASY.answers(seeded(seed), 1000) + hard.answers(seeded(seed), 45)) for seed in range(12)]
+    coverage, error = np.transpose([truth_about(hard, each) for each in fits])
+    assert (coverage.mean() > 0.88, error.max() <= 0.1) == (True, True)
+
+
 def test_xsids_languages_as_segments_each_keep_their_promises():
     rows = [row | {"segment": row["lang"], "lang": "und"} for row in shared_rows("minilm-xsid")]
     first = set(seeded().permutation(sorted({row["item"] for row in rows}))[:400])
@@ -192,4 +199,31 @@ def test_a_job_gives_a_segment_its_own_promises_although_another_sends_no_labels
     easy = EASY.rows(seeded(3), 200)
     send(service, easy)
     service.label(labels_for(easy), "")
-    assert "gives 1 more of its segments promises" in service.recalibrate(activate="if-better")["reason"]
+    assert "gives more of its segments promises" in service.recalibrate(activate="if-better")["reason"]
+
+
+def test_a_job_ends_borrowed_thresholds_and_spares_a_segment_that_sends_no_labels(serve):
+    service = serve(audit_rate=1)
+    quiet = replace(USUAL, segment="quiet")
+    service.upload(calibrant.fit(EASY.rows(seeded(52), 200) + quiet.rows(seeded(53), 200)).content)
+    rows = EASY.rows(seeded(1), 250)
+    unlabelled = quiet.rows(seeded(2), 200)
+    send(service, mixed(rows, unlabelled))
+    service.label(labels_for(rows), "")
+    job = service.recalibrate(activate="if-better")
+    assert (job["activated"], "would lose the promises of q:en/quiet" in job["reason"]) == (False, True)
+
+    newcomer = replace(USUAL, segment="new").rows(seeded(3), 40)
+    send(service, newcomer)
+    service.label(labels_for(unlabelled + newcomer), "")
+    assert service.recalibrate(activate="if-better")["activated"]
+    rest = read_calibrator(service.get("/admin/calibrations/active").content).groups["q:en"]
+    assert (rest.is_borrowed, rest.items < 60) == (False, True)
+
+
+def test_a_declared_sample_is_held_against_its_own_segments_traffic(serve):
+    service = serve()
+    rows = EASY.rows(seeded(1), 600)
+    send(service, mixed(rows, replace(USUAL, sharpness=0.3, segment="unsure").rows(seeded(2), 600)))
+    service.label(labels_for(rows[::3]))
+    assert service.recalibrate()["status"] == "succeeded"

@@ -125,6 +125,21 @@ def test_advice_names_new_options_and_a_missing_id_and_spares_other_questions():
     calibrator = calibrant.fit([row | IDS for row in USUAL.rows(seeded(), 100)]).calibrator
     (options,) = rewordings(calibrator, [("q", replace(USUAL, width=4).question)])
     assert "it adds the options 'o003'; undo that, or label" in options
-    (missing,) = rewordings(calibrator, [("q", USUAL.question)])
+    (missing,) = rewordings(calibrator, [("q", on_day(1).question)])
     assert 'send "question_ids": {"q":"routing"}' in missing
     assert rewordings(calibrator, [("mood", replace(USUAL, instructions="How angry are they?").question)]) == []
+
+
+def test_labels_from_before_an_id_join_those_under_it():
+    calibration = calibrant.fit(USUAL.rows(seeded(), 1000) + [row | IDS for row in USUAL.rows(seeded(1), 30)])
+    assert [group.items for group in calibration.calibrator.groups.values()] == [1030]
+    assert treatment(calibration, USUAL) == treatment(calibration, on_day(1), **IDS)
+
+
+def test_an_operators_stop_outlasts_a_refit_under_an_id(serve):
+    service = serve()
+    service.upload(calibrant.fit(USUAL.rows(seeded(), 500)).content)
+    service.post("/admin/suspensions", json={"group": "q:en"})
+    service.upload(calibrant.fit([row | IDS for row in USUAL.rows(seeded(1), 500)]).content, "?merge=true")
+    reply = service.decide(replaying(on_day(1).rows(seeded(), 1)[0], max_error=0.2, **IDS))
+    assert reply["x_calibrant"]["answers"]["q"]["note"] == "suspended"

@@ -210,6 +210,7 @@ class GroupSpec(CohortSpec):
     serves: dict[str, list[str]] = Field(description="Languages by question key, or by type and size for new questions")
     scaling: ScalingSpec
     segments: dict[Text, CohortSpec] | None = None
+    borrowed: bool | None = Field(default=None, description="Whether its own thresholds rest on a segment's labels")
 
     @property
     def cohorts(self) -> dict[str | None, CohortSpec]:

@@ -25,7 +25,7 @@ class Group:
     `digest` is the same for every group that answers the same, in whichever file and under whichever name. What labels
     have shown of a group is kept under it. A fitted one `serves` pairs of a question's key and a language, and has a
     `history` if a job fitted it. One with a `segment` serves only that part of the traffic, and one with none serves
-    all but the `other_segments`.
+    all but the `other_segments`. That `is_borrowed` if its thresholds rest on the labels of one of those.
     """
 
     name: str
@@ -39,6 +39,7 @@ class Group:
     held_out_accuracy: float | None = None
     segment: str | None = None
     other_segments: frozenset[str] = frozenset()
+    is_borrowed: bool = False
 
     @property
     def mark(self) -> str | None:
@@ -49,7 +50,11 @@ class Group:
         return segment == self.segment if self.segment else segment not in self.other_segments
 
     def promise(self, kind: type[Promise], option: int | None = None) -> Promise:
-        return self.promises.get(Topic(kind, option)) or kind(option=option)
+        if found := self.promises.get(Topic(kind, option)):
+            return found
+        # A file leaves out the options that had no labels.
+        has_other_options = kind.is_about_option and any(topic.kind is kind for topic in self.promises)
+        return kind.without_labels(option) if has_other_options else kind(option=option)
 
     def threshold_for(self, ask: Ask) -> Threshold | None:
         return self.promise(ask.kind, ask.option).threshold_for(ask.level)

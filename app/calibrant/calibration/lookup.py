@@ -245,6 +245,7 @@ def groups_from(spec: GroupSpec) -> dict[str | None, Group]:
             held_out_accuracy=cohort.held_out_accuracy,
             segment=segment,
             other_segments=frozenset(spec.segments or ()) if segment is None else frozenset(),
+            is_borrowed=segment is None and bool(spec.borrowed),
         )
         for segment, cohort in spec.cohorts.items()
     }

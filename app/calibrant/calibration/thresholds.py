@@ -27,7 +27,7 @@ def fields_for(promises: Iterable[Promise]) -> dict[str, Any]:
     for promise in promises:
         thresholds = _written(dict(promise.thresholds))
         if isinstance(promise, Recall):
-            if promise.support.labels:
+            if promise.support and promise.support.labels:
                 fields.setdefault(Recall.name, {})[str(promise.topic.option)] = _recall_spec(promise, thresholds)
             continue
         fields[promise.name] = thresholds
@@ -49,7 +49,7 @@ def _recall_spec(promise: Recall, thresholds: dict[str, float]) -> RecallSpec:
         level: WithheldSpec(answers=list(each.answers), errors=list(each.errors))
         for level, each in promise.withheld.items()
     }
-    labels, effective = promise.support
+    labels, effective = promise.support or Support()
     return RecallSpec(labels=labels, effective=effective, thresholds=thresholds, withheld=_written(withheld) or None)
 
 

@@ -9,9 +9,9 @@ from calibrant.calibration.trust import Embedding, text_for
 from calibrant.deciding.case import Case, Given
 from calibrant.promises.asks import Asks
 from calibrant.promises.kinds import topic_of
-from calibrant.wire.answers import as_body, model_of, read_activations, read_answer, write_answer
+from calibrant.wire.answers import Answer, as_body, model_of, read_activations, read_answer, write_answer
 from calibrant.wire.jsontext import Json
-from calibrant.wire.questions import Question
+from calibrant.wire.questions import ABSTENTION, Question
 from calibrant.wire.request import SEGMENT, question_named, questions_of, read_segment
 from calibrant.wire.served import Served
 
@@ -52,6 +52,8 @@ def read_case(
         _read_given(name, question_named(request, name), body, with_layers)
         for name, body in response["answers"].items()
     ]
+    if asks.written:
+        asks = _as_answered(asks, answers)
     segment = read_segment(request.get(SEGMENT))
     return Case(model_of(response), language, state_length, asks, answers, embeddings, request.get("state"), segment)
 
@@ -91,6 +93,19 @@ def served_body(served: Served) -> Any:
     body = as_body(served.answer.question, served.probabilities or served.answer.raw, served.top)
     _write_promises(body, served, with_trust=served.prediction is not None)
     return body
+
+
+def _as_answered(asks: Asks, answers: list[Given]) -> Asks:
+    """An answer that leaves out an abstention whose recall is asked for gives it no probability."""
+    for given in answers:
+        if given.answer is None or given.name not in asks.written:
+            continue
+        question, raw, top = given.answer
+        if ABSTENTION not in question.index and ABSTENTION in asks.written[given.name].values():
+            question = question.offering([*question.options, ABSTENTION])
+            given.answer = Answer(question, [*raw, 0], top)
+        asks = asks.as_answered(given.name, question)
+    return asks
 
 
 def _read_given(name: str, question: Question | None, body: Any, with_layers: bool) -> Given:

@@ -22,11 +22,12 @@ from calibrant.evidence.columns import (
 )
 from calibrant.evidence.counting import weigh
 from calibrant.evidence.items import NO_COPY, with_copies_joined
+from calibrant.evidence.joining import joined_to_ids
 from calibrant.stats.arrays import Ints
 from calibrant.wire.labelled import SAID, LabelledAnswer, Logging
 from calibrant.wire.prose import words_of
 from calibrant.wire.questions import Question
-from calibrant.wire.served import APART, LANES, Turn
+from calibrant.wire.served import LANES, Turn, is_apart
 from calibrant.wire.traffic import Family, TrafficKey
 
 Value = TypeVar("Value", bound=Hashable)
@@ -162,10 +163,14 @@ class Collector:
 
     def _catalogue(self) -> Catalogue:
         """Sorted, so that nothing depends on the order in which the answers came."""
-        seen = list(self._traffic_codes)
+        joined = joined_to_ids({key.question for key in self._traffic_codes})
+        seen = [key._replace(question=joined.get(key.question, key.question)) for key in self._traffic_codes]
+        names = dict(self._names)
+        for before, after in joined.items():
+            names[after.identity] = min(names[after.identity], names[before.identity])
 
         def by_name(question: Question) -> tuple[str, str]:
-            return self._names[question.identity], question.identity
+            return names[question.identity], question.identity
 
         def in_order(key: TrafficKey) -> tuple[object, ...]:
             return by_name(key.question), key.language, key.model, key.segment or "", key.question.key
@@ -175,7 +180,7 @@ class Collector:
         return Catalogue(
             traffic=traffic,
             questions=questions,
-            names=[self._names[question.identity] for question in questions],
+            names=[names[question.identity] for question in questions],
             models=sorted({key.model for key in seen}),
             languages=sorted({key.language for key in seen}),
             segments=[None, *sorted({key.segment for key in seen if key.segment is not None})],
@@ -239,10 +244,9 @@ class _DrawCollector:
         turn = answer.served.turn if answer.served and logging.run else None
         self._decided_at.append(logging.decided_at)
         self._audit_rate.append(logging.audit_rate or 0.0)
-        is_apart = logging.run is not None and logging.run.endswith(APART)
-        segment = answer.traffic.segment if is_apart else None
+        segment = answer.traffic.segment if is_apart(logging.run) else None
         self._stream.append(self._stream_codes[logging.run, answer.traffic.family, segment])
-        self._is_apart.append(is_apart)
+        self._is_apart.append(is_apart(logging.run))
         self._turns.extend(turn or _UNNUMBERED)
         self._points.append(Turn.points(answer.raw[answer.top]))
         self._sampling.append(SAID.index(answer.truth.said))

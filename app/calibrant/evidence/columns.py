@@ -77,6 +77,11 @@ class Catalogue:
         return _positions([key.question.identity for key in self.traffic], [each.identity for each in self.questions])
 
     @cached_property
+    def wording_of(self) -> Ints:
+        keys = [key.question.key for key in self.traffic]
+        return _positions(keys, sorted(set(keys)))
+
+    @cached_property
     def family_of(self) -> Ints:
         """Codes that rise as the traffic's do."""
         families = [key.family for key in self.traffic]
@@ -204,6 +209,11 @@ class Evidence:
     def segment(self) -> Ints:
         """Positions in the catalogue's `segments`."""
         return self.catalogue.segment_of[self.traffic]
+
+    @property
+    def segment_apart(self) -> Ints:
+        """The same for answers that were numbered apart from other segments', and else NO_SEGMENT."""
+        return self.segment if self.draws is None else np.where(self.draws.is_apart, self.segment, NO_SEGMENT)
 
     @property
     def model(self) -> Ints:

@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from calibrant.evidence import designs
-from calibrant.evidence.columns import NO_LANE, NO_SEGMENT, Draws, Evidence
+from calibrant.evidence.columns import NO_LANE, Draws, Evidence
 from calibrant.stats.arrays import Bools, Floats, Ints, dense, positions_by
 from calibrant.wire.labelled import CONTESTED
 from calibrant.wire.served import AUTOMATED, DRAWN, HELD, LANES
@@ -101,8 +101,7 @@ def with_sampling(evidence: Evidence, sampling: Sampling) -> Evidence:
 def _series(evidence: Evidence, draws: Draws) -> list[Ints]:
     """The numbered answers by the streams that they were in. Series too short to be judged are joined by type."""
     numbered = np.flatnonzero((draws.lane != NO_LANE) & ~draws.said("other", "trusted"))
-    segment = np.where(draws.is_apart, evidence.segment, NO_SEGMENT)
-    traffic = dense((evidence.family * len(evidence.catalogue.segments) + segment)[numbered])
+    traffic = dense((evidence.family * len(evidence.catalogue.segments) + evidence.segment_apart)[numbered])
     is_rare = np.bincount(traffic)[traffic] <= designs.FEWEST_JUDGED if len(numbered) else traffic > 0
     own_series = np.where(is_rare, -1, traffic)
     parts = positions_by(own_series, evidence.model[numbered], evidence.question_type[numbered])

@@ -35,7 +35,8 @@ class Judgement(NamedTuple):
 class Contest:
     """The old and the new on the new group's evidence. The new is held out; the old may have seen some of it.
 
-    An old group that read text knows its own examples by heart, so those have no `say`.
+    An old group that read text knows its own examples by heart, so those have no `say`. `old_groups` are those of the
+    evidence, and `served_now` those of recent traffic, which may have no labels.
     """
 
     def __init__(self, fitted: FittedGroup, active: Calibrator, traffic: Traffic) -> None:
@@ -49,13 +50,17 @@ class Contest:
             self.old_groups[group.name] = group
             self.unseen[at] &= evidence.decided_at[at] > (group.history.through if group.history else -np.inf)
         usual = every_ask(lambda kind: (kind.usual_level,) if kind.usual_level else ())
-        self.asks = traffic.asks_of({key.family for key in evidence.distinct_traffic()}) or usual
+        families = {key.family for key in evidence.distinct_traffic()}
+        self.asks = traffic.asks_of(families) or usual
+        self.served_now = traffic.groups_serving(families, active)
         measured = list(dict.fromkeys([*self.asks, SETS]))
         beside = [ask for ask in self.asks if ask.kind.is_about_option]
         self.old = evaluate(evidence, lambda _: active, measured, beside=beside)
         self.new = Evaluation.empty(evidence, measured, beside)
         for block, route, calibrated in fitted.routed(fitted.scalings.held_out()):
             self.new.put(Treated(block, active, fitted.spec.model, route, calibrated))
+        rest_groups = {active.route(key._replace(segment=None)).group for key in evidence.distinct_traffic()}
+        self.old_rests = [group for group in rest_groups if group]
         self.new_items = _items_of(self.new_groups.values())
         self.old_items = _items_of(self.old_groups.values())
 
@@ -63,6 +68,13 @@ class Contest:
     def lacks_states(self) -> bool:
         """Whether an old group reads text that no job could learn again."""
         return any(group.reads_text for group in self.old_groups.values()) and not self.evidence.has_words.any()
+
+    @property
+    def gains_own_thresholds(self) -> bool:
+        """Whether a segment does, or a rest that had to borrow them."""
+        had_own = {None, *(segment for group in self.old_rests for segment in group.other_segments)}
+        rest_gains = any(group.is_borrowed for group in self.old_rests) and not self.new_groups[None].is_borrowed
+        return rest_gains or not self.new_groups.keys() <= had_own
 
     def mean(self, values: Floats | Bools) -> float:
         return float(np.average(values, weights=self.say))
@@ -76,9 +88,12 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
     if lapsed := contest.old_groups.keys() & false_groups:
         remark = ", without its text (--log-state keeps that)" if contest.lacks_states else ""
         return Judgement(True, f"replaces the promise that no longer holds in {min(lapsed)}{remark}")
-    # Whatever it costs: its errors may have been hidden in the average until now.
-    if gained := contest.new_groups.keys() - {None, *(group.segment for group in contest.old_groups.values())}:
-        return Judgement(True, f"gives {len(gained):,} more of its segments promises of their own")
+    if unlabelled := _unlabelled_segments(contest):
+        return Judgement(False, f"would lose the promises of {min(unlabelled)}, which has no recent labels")
+    has_enough_labels = contest.new_items >= _LEAST_ITEMS * contest.old_items
+    if contest.old_groups and has_enough_labels and contest.gains_own_thresholds:
+        # Whatever it costs: their errors may have been hidden in an average until now.
+        return Judgement(True, "gives more of its segments promises of their own")
     if not contest.say.any():
         return Judgement(False, "has no new labels to be compared on")
     made = {ask: _made(contest, ask) for ask in contest.asks}
@@ -90,15 +105,24 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
             return Judgement(True, f"gains {_named(ask)}")
     if not contest.old_groups:
         return Judgement(True, "had no calibration")
-    if contest.new_items < _LEAST_ITEMS * contest.old_items:
+    if not has_enough_labels:
         return Judgement(False, "has too few recent labels")
     return _on_coverage(contest) or _on_automation(contest) or _on_sets(contest) or _on_log_loss(contest)
+
+
+def _unlabelled_segments(contest: Contest) -> list[str]:
+    """The old groups of segments in use, whose thresholds cannot be carried over to a new scaling."""
+    return [
+        old.name
+        for old in contest.served_now
+        if old.segment and old.name not in contest.old_groups and any(each.thresholds for each in old.promises.values())
+    ]
 
 
 def _items_of(groups: Iterable[Group]) -> int:
     """Those of the largest, with its segments'."""
     listed = list(groups)
-    largest = max((group.items for group in listed if not group.segment), default=0)
+    largest = max((group.items for group in listed if not (group.segment or group.is_borrowed)), default=0)
     return largest + sum(group.items for group in listed if group.segment)
 
 

@@ -25,7 +25,7 @@ from calibrant.fitting.background import Background, Backgrounds
 from calibrant.fitting.fit import assemble, prepared
 from calibrant.fitting.group import FittedGroup, fit_group
 from calibrant.fitting.grouping import Plan, plan_groups
-from calibrant.fitting.segments import Precedent, segments_apart
+from calibrant.fitting.segments import Precedent, gains_own_thresholds
 from calibrant.monitoring.checks import GroupCheck, PromiseCheck, check
 from calibrant.reports.comparison import Comparison, compare_parts
 from calibrant.stats.risk import risk_of_attempt
@@ -202,6 +202,7 @@ def _precedent(
             group.other_segments and (group.name in false_groups or (group.history and group.history.changed_at))
             for group in old_groups
         ),
+        rest_has_borrowed=any(group.is_borrowed for group in old_groups),
     )
 
 
@@ -217,9 +218,8 @@ def _refit(occasion: _Occasion, attempts: Mapping[str, Attempt], request: Recali
         # Text learns as much from a doubtful answer's label as from any.
         new_share = max(new_share, is_new.mean())
     is_unattended = request.activate == "if-better"
-    apart = [] if plan.scope == "pooled" else segments_apart(evidence, precedent)
-    has_new_segment = new_share > 0 and not precedent.segments.issuperset(apart)
-    if is_unattended and new_share < _NEW_SHARE and not (must_go or has_new_segment):
+    has_gain = new_share > 0 and plan.scope != "pooled" and gains_own_thresholds(evidence, precedent)
+    if is_unattended and new_share < _NEW_SHARE and not (must_go or has_gain):
         return None
     # Where no label has been tried on before, the history of this traffic starts afresh.
     starts_afresh = must_go and has_changed and new_share >= _NEW_SHARE

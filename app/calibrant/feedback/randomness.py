@@ -15,6 +15,7 @@ from calibrant.store.database import Database
 from calibrant.store.decisions import Reader, Where, thinned
 from calibrant.wire.answers import Answer
 from calibrant.wire.labelled import CONTESTED
+from calibrant.wire.served import is_apart
 from calibrant.wire.traffic import TrafficKey
 
 # The chance of declining a fair sample is at most this, over all groups and tests.
@@ -102,7 +103,8 @@ def without_skewed(database: Database, evidence: Evidence) -> tuple[Evidence, li
     """Declared labels stop counting for each question whose other traffic looks different; and why, for each."""
     is_declared = np.isin(evidence.standing, (Standing.DECLARED, Standing.UNCHECKED_IN_SAMPLE))
     declared = np.flatnonzero(is_declared & (evidence.gold != CONTESTED))
-    parts = [declared[at] for at in positions_by(evidence.model[declared], evidence.question[declared])]
+    codes = evidence.model, evidence.question, evidence.segment_apart
+    parts = [declared[at] for at in positions_by(*(code[declared] for code in codes))]
     parts = [at for at in parts if len(at) >= _FEWEST]
     if not parts:
         return evidence, []
@@ -115,18 +117,24 @@ def without_skewed(database: Database, evidence: Evidence) -> tuple[Evidence, li
     return disbelieved(evidence, is_skewed), objections
 
 
+def _kind_of(sample: Evidence) -> tuple[str, str, str | None]:
+    traffic = sample.key_at(0)
+    return traffic.model, traffic.question.identity, sample.catalogue.segments[int(sample.segment_apart[0])]
+
+
 def _strata(database: Database, samples: list[Evidence]) -> list[Stratum]:
-    """For each sample of one model and question, one answer an item: its own, and the others of the same time."""
+    """For each sample of one model, question and busy segment, one answer an item: its own, and others of its time."""
     times = [sample.decided_at for sample in samples]
     window = Where(since=min(each.min() for each in times), until=max(each.max() for each in times))
     span = thinned(database, window, _MOST_COMPARED)
-    places = {sample.key_at(0).family[:2]: place for place, sample in enumerate(samples)}
+    places = {_kind_of(sample): place for place, sample in enumerate(samples)}
     sampled = [set(each.tolist()) for each in times]
     others: list[dict[str, tuple[TrafficKey, Answer]]] = [{} for _ in samples]
     for logged in Reader(database, with_labels=False).scan(span):
         decision = logged.decision
+        segment = decision.segment if is_apart(decision.run) else None
         for _, answer in logged.labelable():
-            place = places.get((decision.model, answer.question.identity))
+            place = places.get((decision.model, answer.question.identity, segment))
             if place is None or not times[place][0] <= decision.created_at <= times[place][-1]:
                 continue
             if decision.created_at not in sampled[place]:

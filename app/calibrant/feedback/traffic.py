@@ -70,6 +70,14 @@ class Traffic(NamedTuple):
                 total += count
         return [ask for ask, count in asked.most_common() if count >= _SMALLEST_SHARE * total]
 
+    def groups_serving(self, families: Collection[Family], active: Calibrator) -> list[Group]:
+        """For these kinds of traffic, strays aside."""
+        served: Counter[Group | None] = Counter()
+        for demand, count in self.demands.items():
+            if demand.traffic.family in families:
+                served[active.route(demand.traffic).group] += count
+        return [group for group, count in served.items() if group and count >= _FEWEST_SERVED]
+
     def unseen_by(self, active: Calibrator) -> list[tuple[str, Question]]:
         """The questions that it does not know, newest first, with their names."""
         unseen = [demand for demand in self.demands if active.route(demand.traffic).note == "unseen_question"]

@@ -16,7 +16,7 @@ from calibrant.fitting.background import NO_BACKGROUND, Background
 from calibrant.fitting.cohort import FittedCohort, Scored, fit_cohort
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION, Plan
 from calibrant.fitting.scaling import CrossFit, choose_for_pool, choose_for_question
-from calibrant.fitting.segments import NO_PRECEDENT, Precedent, divide
+from calibrant.fitting.segments import NO_PRECEDENT, Division, Precedent, divide
 from calibrant.fitting.states import readable, with_near_copies_joined
 from calibrant.fitting.text import learn_text
 from calibrant.promises.arrays import Calibrated
@@ -177,8 +177,8 @@ def fit_group(
             sample.append((block, calibrated))
 
     scored = Scored(fit, held_out, final, held_out_losses.accuracy)
-    divided = {None: np.arange(count)} if pooled else divide(evidence, held_out_losses.soft_nll, precedent)
-    cohorts = {segment: fit_cohort(scored, own, risk, pooled=pooled) for segment, own in divided.items()}
+    division = Division({None: np.arange(count)}) if pooled else divide(evidence, held_out_losses.soft_nll, precedent)
+    cohorts = {segment: fit_cohort(scored, own, risk, pooled=pooled) for segment, own in division.cohorts.items()}
     spec = GroupSpec(
         **dict(cohorts[None].spec),
         name=plan.name,
@@ -187,6 +187,7 @@ def fit_group(
         serves=plan.serves,
         scaling=spec_of(fit.final),
         segments={segment: cohort.spec for segment, cohort in cohorts.items() if segment is not None} or None,
+        borrowed=division.rest_borrows or None,
     )
     return FittedGroup(
         spec=spec,

@@ -20,6 +20,8 @@ ITEMS_FOR_QUESTION = 50
 ITEMS_FOR_POOL = 50
 # One item for each fold, and just more than the nine that 90% sets need.
 ITEMS_FOR_FIT = 10
+# The share of a group that makes a wording common. A choice, which bounds the keys in a file.
+_COMMON_WORDING = 0.01
 _LONGEST_NAME_PART = 60
 _KEY_IN_NAME = 8
 
@@ -68,6 +70,7 @@ class _Planner:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._question_type = evidence.question_type
+        self._wording = evidence.catalogue.wording_of[evidence.traffic]
         languages = evidence.catalogue.languages
         self._tags = sorted({tag for language in languages for tag in fallbacks(language)})
         code = {tag: at for at, tag in enumerate(self._tags)}
@@ -134,9 +137,9 @@ class _Planner:
 
     def _plan(self, name: str, scope: FittedScope, at: Ints, *, for_new: bool = False) -> Plan:
         tags_by_question: dict[str, set[str]] = {}
-        for alike in _split(at, self._evidence.traffic, self._tag):
+        for alike in _split(at, self._wording, self._tag):
             question = self._evidence.key_at(alike[0]).question
-            for key in [any_new_like(question)] if for_new else _keys_of(question):
+            for key in [any_new_like(question)] if for_new else _keys_of(question, len(alike), len(at)):
                 tags_by_question.setdefault(key, set()).add(self._tag_of(alike))
         return Plan(
             name=f"new {name}" if for_new else name,
@@ -157,9 +160,13 @@ class _Planner:
         return len(np.unique(self._evidence.item[at]))
 
 
-def _keys_of(question: Question) -> list[str]:
-    """Its exact key too, where an older group may serve it under that and has to give way."""
-    return [question.identity] if question.id else [question.identity, question.key]
+def _keys_of(question: Question, answers: int, among: int) -> list[str]:
+    """Those of its wording too, under which an older group may serve it, or an operator have stopped it.
+
+    Under an id a wording may be one ticket's own, so only a common one counts.
+    """
+    is_common = answers >= max(ITEMS_FOR_FIT, _COMMON_WORDING * among)
+    return [question.identity, *question.keys.known_as] if question.id is None or is_common else [question.identity]
 
 
 def _split(at: Ints, *codes: Ints) -> list[Ints]:

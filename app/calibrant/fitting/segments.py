@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrant.evidence.columns import NO_SEGMENT, Evidence
-from calibrant.fitting.grouping import ITEMS_FOR_LANGUAGE, ITEMS_FOR_QUESTION
+from calibrant.fitting.grouping import ITEMS_FOR_FIT, ITEMS_FOR_LANGUAGE
 from calibrant.stats.arrays import Floats, Ints, dense, first_of_each, positions_by
 
 ITEMS_FOR_SEGMENT = ITEMS_FOR_LANGUAGE
@@ -14,16 +14,51 @@ MOST_SEGMENTS = 256
 
 
 class Precedent(NamedTuple):
-    """What earlier fits have shown: `segments` that had their own thresholds, and whether the rest's have failed."""
+    """From earlier fits: the `segments` that had their own thresholds, and what became of the rest's."""
 
     segments: frozenset[str] = frozenset()
     rest_has_changed: bool = False
+    rest_has_borrowed: bool = False
 
 
 NO_PRECEDENT = Precedent()
 
 
-def segments_apart(evidence: Evidence, precedent: Precedent) -> list[str]:
+class Division(NamedTuple):
+    """By segment, and under None for the rest, the answers that its thresholds are to rest on."""
+
+    cohorts: dict[str | None, Ints]
+    rest_borrows: bool = False
+
+
+def gains_own_thresholds(evidence: Evidence, precedent: Precedent) -> bool:
+    """Whether a segment, or a rest that had to borrow, now has the labels for them."""
+    cohorts = _by_cohort(evidence, precedent)
+    has_new_segment = not cohorts.keys() <= {None, *precedent.segments}
+    return has_new_segment or (precedent.rest_has_borrowed and _can_stand_alone(evidence, cohorts[None]))
+
+
+def divide(evidence: Evidence, losses: Floats, precedent: Precedent) -> Division:
+    """A rest with next to no labels borrows those of the segment with the highest held-out `losses` (n,)."""
+    cohorts = _by_cohort(evidence, precedent)
+    lenders = [at for name, at in cohorts.items() if name is not None and len(at)]
+    if not lenders or precedent.rest_has_changed or _can_stand_alone(evidence, cohorts[None]):
+        return Division(cohorts)
+    say = evidence.say
+    hardest = max(lenders, key=lambda at: np.average(losses[at], weights=say[at]))
+    return Division(cohorts | {None: np.union1d(cohorts[None], hardest)}, rest_borrows=True)
+
+
+def _by_cohort(evidence: Evidence, precedent: Precedent) -> dict[str | None, Ints]:
+    apart = dict.fromkeys(_segments_apart(evidence, precedent))
+    names = evidence.catalogue.segments
+    is_apart = np.array([name in apart for name in names])
+    codes = np.where(is_apart[evidence.segment], evidence.segment, NO_SEGMENT)
+    found = {names[codes[at[0]]]: at for at in positions_by(codes)}
+    return {name: found.get(name, np.empty(0, np.int64)) for name in (None, *apart)}
+
+
+def _segments_apart(evidence: Evidence, precedent: Precedent) -> list[str]:
     """One that had thresholds of its own keeps them on however few labels, and never falls back on the others'."""
     names = evidence.catalogue.segments
     if len(names) == 1 and not precedent.segments:
@@ -36,22 +71,6 @@ def segments_apart(evidence: Evidence, precedent: Precedent) -> list[str]:
     return sorted(list(dict.fromkeys([*sorted(precedent.segments), *earning]))[:MOST_SEGMENTS])
 
 
-def divide(evidence: Evidence, losses: Floats, precedent: Precedent) -> dict[str | None, Ints]:
-    """By segment, and under None for the rest, the answers that its thresholds are to rest on.
-
-    A rest that is too small borrows the answers of the segment with the highest held-out `losses` (n,).
-    """
-    apart = segments_apart(evidence, precedent)
-    names = evidence.catalogue.segments
-    wanted = set(apart)
-    is_apart = np.array([name in wanted for name in names])
-    codes = np.where(is_apart[evidence.segment], evidence.segment, NO_SEGMENT)
-    found = {names[codes[at[0]]]: at for at in positions_by(codes)}
-    cohorts = {name: found.get(name, np.empty(0, np.int64)) for name in (None, *apart)}
-    lenders = [at for name, at in found.items() if name is not None]
-    rest_is_small = len(np.unique(evidence.item[cohorts[None]])) < ITEMS_FOR_QUESTION
-    if lenders and rest_is_small and not precedent.rest_has_changed:
-        say = evidence.say
-        hardest = max(lenders, key=lambda at: np.average(losses[at], weights=say[at]))
-        cohorts[None] = np.union1d(cohorts[None], hardest)
-    return cohorts
+def _can_stand_alone(evidence: Evidence, at: Ints) -> bool:
+    """Few labels earn few levels. Among another segment's they would count for nothing, however bad they were."""
+    return len(np.unique(evidence.item[at])) >= ITEMS_FOR_FIT

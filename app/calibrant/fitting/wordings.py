@@ -20,7 +20,7 @@ def question_specs(groups: Iterable[Evidence]) -> dict[str, QuestionSpec]:
     specs = {}
     for evidence in groups:
         variants = [key.question for key in evidence.distinct_traffic()]
-        question = min(variants, key=lambda each: (bool(each.id), each.key))
+        question = min(variants, key=lambda each: (each.id is None, each.key))
         wording = _bare(question) if question.id else question.wording
         if len(wording) <= _LONGEST_KEPT:
             specs[question.identity] = QuestionSpec(name=evidence.name_at(0), wording=wording)

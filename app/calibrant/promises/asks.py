@@ -11,7 +11,7 @@ from calibrant.promises.kinds import KINDS, every_topic, topic_of
 from calibrant.promises.promise import Promise, Topic
 from calibrant.stats.arrays import Floats
 from calibrant.wire.jsontext import Json
-from calibrant.wire.questions import listed
+from calibrant.wire.questions import ABSTENTION, Question, listed
 from calibrant.wire.request import check_question_name, question_named, questions_of
 from calibrant.wire.served import Grant
 
@@ -40,14 +40,31 @@ class Ask(NamedTuple):
 
 
 class Asks(NamedTuple):
-    """A request's. A question in `by_question` has all of its promises there, and any other has `promises`."""
+    """A request's. A question in `by_question` has all of its promises there, and any other has `promises`.
+
+    `written` gives each of its asks about an option, with the name that the caller used.
+    """
 
     promises: tuple[Ask, ...] = ()
     trust: bool = False
     by_question: Mapping[str, tuple[Ask, ...]] = {}
+    written: Mapping[str, Mapping[Ask, str]] = {}
 
     def of(self, name: str) -> tuple[Ask, ...]:
         return self.by_question.get(name, self.promises)
+
+    def as_answered(self, name: str, question: Question) -> "Asks":
+        """An answer may know its options by other names than the request did, and `set` has the answer's."""
+        moved = {
+            ask: ask._replace(option=question.index[option])
+            for ask, option in self.written[name].items()
+            if question.index.get(option, ask.option) != ask.option
+        }
+        if not moved:
+            return self
+        return self._replace(
+            by_question={**self.by_question, name: tuple(moved.get(ask, ask) for ask in self.of(name))}
+        )
 
     def has_any_for(self, name: str) -> bool:
         return bool(self.trust or self.of(name))
@@ -83,14 +100,18 @@ class Wishes(NamedTuple):
         """Those for questions that the request lacks are passed over."""
         for_all: list[Ask] = []
         by_question: dict[str, list[Ask]] = {}
+        written: dict[str, dict[Ask, str]] = {}
         for wish in self.promises:
             if wish.question is None:
                 for asks in (for_all, *by_question.values()):
                     asks.append(Ask(wish.kind, wish.level))
             elif wish.question in questions_of(request):
-                option = None if wish.option is None else _position(wish.option, wish, request, within)
-                by_question.setdefault(wish.question, for_all.copy()).append(Ask(wish.kind, wish.level, option))
-        return Asks(tuple(for_all), self.trust, {name: tuple(asks) for name, asks in by_question.items()})
+                ask = Ask(wish.kind, wish.level)
+                if wish.option is not None:
+                    ask = ask._replace(option=_position(wish.option, wish, request, within))
+                    written.setdefault(wish.question, {})[ask] = wish.option
+                by_question.setdefault(wish.question, for_all.copy()).append(ask)
+        return Asks(tuple(for_all), self.trust, {name: tuple(asks) for name, asks in by_question.items()}, written)
 
 
 def every_ask(levels_of: Callable[[type[Promise]], tuple[float, ...]], options: Iterable[int] = ()) -> list[Ask]:
@@ -149,6 +170,10 @@ def _position(option: str, wish: Wish, request: Json, within: Place) -> int:
     question = question_named(request, name)
     if question and option in question.index:
         return question.index[option]
+    if question and option in question.steps_by("positions"):
+        return int(option)
+    if question and option == ABSTENTION and question.type != "noul" and question.modes.get("abstain"):
+        return len(question.options)
     remedy = f"use one of {listed(question.options)}" if question and question.options else "that question lists none"
     place = within and (*within, wish.kind.name, name, option)
     raise Invalid.at(place, f"{_named(wish)}: there is no such option; {remedy}")

@@ -105,6 +105,11 @@ class Promise(ABC):
     def offer(self, asked: float, beside: Sequence[Offer] = ()) -> Offer:
         """`beside` are the offers for the same answers that withhold some of them from automation."""
 
+    @classmethod
+    def without_labels(cls, option: int | None) -> Self:
+        """As a fit would make it from no labels."""
+        return cls(option=option)
+
     def rests_on(self, items: int) -> float:
         """How many of its group's items it was fitted on."""
         return items

@@ -27,9 +27,6 @@ class Support(NamedTuple):
     effective: float = 0.0
 
 
-_NO_SUPPORT = Support()
-
-
 class Recall(Promise):
     """Of the answers whose truth is one option, at least the share `level` has it in the set, and is not automated as
     another. A threshold is the least belief in that option which does both (Vovk, 2012: label-conditional sets).
@@ -56,9 +53,10 @@ class Recall(Promise):
         self,
         by_level: Mapping[float, float] | None = None,
         option: int | None = None,
-        support: Support = _NO_SUPPORT,
+        support: Support | None = None,
         withheld: Mapping[float, Withheld] | None = None,
     ) -> None:
+        """With no `support`, recall was never fitted, and labels of the option alone would not earn it."""
         super().__init__(by_level, option)
         self.support = support
         self.withheld = dict(withheld or {})
@@ -68,13 +66,17 @@ class Recall(Promise):
             return Offer(Grant(threshold.level, made=True), threshold.value, self.withheld.get(threshold.level))
         return Offer(Grant(asked, made=False, labels_needed=self.labels_needed(asked)), self.closed)
 
+    @classmethod
+    def without_labels(cls, option: int | None) -> Self:
+        return cls(option=option, support=Support())
+
     def rests_on(self, items: int) -> float:
-        return self.support.effective
+        return self.support.effective if self.support else 0
 
     def labels_needed(self, asked: float) -> int | None:
         """How many labels of the option, in all, would earn this level if they weighed as those so far. At least."""
         level = next((level for level in _FITTED_LEVELS if level >= asked), None)
-        if level is None:
+        if level is None or self.support is None:
             return None
         labels, effective = self.support
         labels_for_each = labels / effective if effective else 1
@@ -94,7 +96,7 @@ class Recall(Promise):
         assert option is not None
         is_own = held_out.gold == option
         if not is_own.any():
-            return cls(option=option)
+            return cls.without_labels(option)
         heavy = conformal.heavy_weight(held_out.weight)
         effective = conformal.effective_items(held_out.item[is_own], held_out.weight[is_own], heavy)
         support = Support(int((is_own & ~held_out.unheard).sum()), round(effective, _EFFECTIVE_DECIMALS))
@@ -134,4 +136,5 @@ class Recall(Promise):
         return f"sets of {set_size:.2f}"
 
     def shortfall(self, level: float, held_out: Ranked) -> str:
-        return f"needs {self.labels_needed(level):,} labels of it or more"
+        needed = self.labels_needed(level)
+        return f"needs {needed:,} labels of it or more" if needed else "needs labels"

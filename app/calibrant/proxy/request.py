@@ -107,7 +107,7 @@ def _read_asks(fields: Json, ours: Json, places: Mapping[str, Place]) -> Asks:
     values = list(map(ours.get, ASK_FIELDS))
     recall = ours.get(Recall.name)
     recalled = [question_named(fields, name) for name in recall] if isinstance(recall, dict) else []
-    key = repr((values, [*questions_of(fields)], [question and question.options for question in recalled]))
+    key = repr((values, [*questions_of(fields)], [question and question.key for question in recalled]))
     asks = _known_asks.get(key)
     if asks is None:
         wishes = read_wishes(ours, places)

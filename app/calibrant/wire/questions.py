@@ -80,6 +80,12 @@ class Question:
     def identity(self) -> str:
         return self.keys.identity
 
+    def joined_to(self, identity: str) -> "Question":
+        """The same question, to be fitted as one with those of this identity."""
+        joined = replace(self)
+        joined.__dict__["keys"] = self.keys._replace(identity=identity)
+        return joined
+
     def offering(self, answered: Collection[str]) -> "Question":
         """The question that an answer with options of its own, such as `unknown`, really answers."""
         offered = frozenset(answered)
@@ -105,7 +111,8 @@ class Question:
                 options = numbers
                 ordered = len(numbers)
         options += tuple(sorted(set(answered) - set(options)))
-        return Question(self.keys.offering(options).exact, self.type, options, ordered, self.wording)
+        as_asked = question_from(self.wording)
+        return Question(as_asked.keys.offering(options).exact, self.type, options, ordered, self.wording)
 
     def option_for(self, label: Any) -> int:
         """The option that a label names, whatever its case or spacing. Raises ValueError."""

@@ -31,6 +31,10 @@ HANDLED, DRAWN, HELD, AUTOMATED = LANES
 APART = "+"
 
 
+def is_apart(run: str | None) -> bool:
+    return run is not None and run.endswith(APART)
+
+
 class Turn(NamedTuple):
     """An answer's lane, and how many answers of its stream went down each lane before it.
 
