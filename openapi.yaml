@@ -160,6 +160,127 @@ paths:
                 $ref: '#/components/schemas/Error'
         default:
           description: The upstream's own error, with its status, body and headers
+  /v1/decisions:
+    post:
+      tags:
+      - decisions
+      summary: Decide With OpenAI
+      description: The upstream's route, calibrated and logged. The body may be compressed with zstd or gzip.
+      operationId: decide_with_openai
+      security:
+      - ApiKey: []
+      - {}
+      parameters:
+      - name: Calibrant-Coverage
+        in: header
+        schema:
+          type: number
+          exclusiveMinimum: 0
+          exclusiveMaximum: 1
+        description: The body's field wins
+      - name: Calibrant-Max-Error
+        in: header
+        schema:
+          type: number
+          exclusiveMinimum: 0
+          exclusiveMaximum: 1
+        description: The body's field wins
+      - name: Calibrant-Trust
+        in: header
+        schema:
+          type: boolean
+        description: The body's field wins
+      - name: Calibrant-Reference
+        in: header
+        schema:
+          type: string
+          maxLength: 256
+        description: The body's field wins
+      - name: Calibrant-Segment
+        in: header
+        schema:
+          type: string
+          maxLength: 256
+        description: The body's field wins
+      - name: Calibrant-Language
+        in: header
+        schema:
+          type: string
+        description: The body's field wins
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListedRequest'
+            example:
+              model: gpt-6-luna
+              input: We were billed twice for March.
+              questions:
+              - type: predicate
+                name: refund
+                instructions: Is a refund due?
+              max_error: 0.05
+      responses:
+        '200':
+          description: The calibrated answers
+          headers:
+            Calibrant-Decision-Id:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedResponse'
+        '408':
+          description: Sent too slowly
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '413':
+          description: Past a size limit
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '415':
+          description: An unknown Content-Encoding
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '422':
+          description: Input that cannot be used, with its place and remedy
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '401':
+          description: A missing or wrong token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '503':
+          description: Overloaded, or the database is away; retry
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '502':
+          description: The upstream is unreachable or unreadable
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        '504':
+          description: The upstream timed out
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedError'
+        default:
+          description: The upstream's own error, with its status, body and headers
   /v1/models:
     get:
       tags:
@@ -1457,6 +1578,24 @@ components:
           default: null
           description: By option, the level used; or null, with it in every set
           title: Recall
+        expected_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: Predicted total variation distance to the truth
+          title: Expected Error
+        trust:
+          anyOf:
+          - enum:
+            - high
+            - moderately_high
+            - medium
+            - low
+            type: string
+          - type: 'null'
+          default: null
+          title: Trust
         type:
           anyOf:
           - type: string
@@ -1495,24 +1634,6 @@ components:
           - type: 'null'
           default: null
           title: Confidence
-        expected_error:
-          anyOf:
-          - type: number
-          - type: 'null'
-          default: null
-          description: Predicted total variation distance to the truth
-          title: Expected Error
-        trust:
-          anyOf:
-          - enum:
-            - high
-            - moderately_high
-            - medium
-            - low
-            type: string
-          - type: 'null'
-          default: null
-          title: Trust
       title: Answer
       type: object
     AnswerKeys:
@@ -2143,26 +2264,6 @@ components:
           default: null
           description: 'By question and option: where that is the truth, this often in `set` and not automated as another'
           title: Recall
-        model:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-          title: Model
-        state:
-          anyOf:
-          - type: string
-          - additionalProperties: true
-            type: object
-          - items: {}
-            type: array
-          - type: 'null'
-          title: State
-        questions:
-          additionalProperties:
-            $ref: '#/components/schemas/Question'
-          title: Questions
-          type: object
         trust:
           anyOf:
           - type: boolean
@@ -2205,6 +2306,26 @@ components:
           default: null
           description: Else `lang`, the header, or detected from the state
           title: Language
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Model
+        state:
+          anyOf:
+          - type: string
+          - additionalProperties: true
+            type: object
+          - items: {}
+            type: array
+          - type: 'null'
+          title: State
+        questions:
+          additionalProperties:
+            $ref: '#/components/schemas/Question'
+          title: Questions
+          type: object
       required:
       - state
       - questions
@@ -2768,6 +2889,7 @@ components:
           - type: string
           - type: 'null'
           title: Reason
+          description: Why it ended as it did; until then, any progress
         comparison:
           anyOf:
           - $ref: '#/components/schemas/Comparison'
@@ -3052,6 +3174,390 @@ components:
       - table
       title: LexiconSpec
       description: What a state's words add to each option. `table` holds hashes of phrases and their weights, and no text.
+    ListedAnswer:
+      additionalProperties: true
+      description: The same in OpenAI's shape. A refusal passes through.
+      properties:
+        set:
+          anyOf:
+          - items:
+              anyOf:
+              - type: string
+              - type: boolean
+              - type: integer
+            type: array
+          - type: 'null'
+          default: null
+          description: Values; for a predicate, `yes` and `no`
+          title: Set
+        coverage:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: The level used, or null with a set of every option
+          title: Coverage
+        automate:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          title: Automate
+        max_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: The level used, or null with `automate` false
+          title: Max Error
+        recall:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - type: number
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: By option, the level used; or null, with it in every set
+          title: Recall
+        expected_error:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          description: Predicted total variation distance to the truth
+          title: Expected Error
+        trust:
+          anyOf:
+          - enum:
+            - high
+            - moderately_high
+            - medium
+            - low
+            type: string
+          - type: 'null'
+          default: null
+          title: Trust
+        type:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Type
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Name
+        probabilities:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/ListedProbability'
+            type: array
+          - type: 'null'
+          default: null
+          title: Probabilities
+        probability:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          title: Probability
+        choice:
+          anyOf:
+          - type: string
+          - type: boolean
+          - type: 'null'
+          default: null
+          title: Choice
+        score:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          title: Score
+        confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+          title: Confidence
+      title: ListedAnswer
+      type: object
+    ListedChoice:
+      additionalProperties: true
+      properties:
+        value:
+          anyOf:
+          - type: string
+          - type: boolean
+          title: Value
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Description
+      required:
+      - value
+      title: ListedChoice
+      type: object
+    ListedError:
+      properties:
+        error:
+          $ref: '#/components/schemas/ListedErrorDetail'
+      required:
+      - error
+      title: ListedError
+      type: object
+    ListedErrorDetail:
+      properties:
+        message:
+          title: Message
+          type: string
+        type:
+          title: Type
+          type: string
+        param:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Param
+        code:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Code
+      required:
+      - message
+      - type
+      - param
+      - code
+      title: ListedErrorDetail
+      type: object
+    ListedLevel:
+      additionalProperties: true
+      properties:
+        label:
+          title: Label
+          type: string
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Description
+      required:
+      - label
+      title: ListedLevel
+      type: object
+    ListedProbability:
+      additionalProperties: true
+      properties:
+        value:
+          anyOf:
+          - type: string
+          - type: boolean
+          - type: integer
+          title: Value
+        label:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Label
+        probability:
+          title: Probability
+          type: number
+      required:
+      - value
+      - probability
+      title: ListedProbability
+      type: object
+    ListedQuestion:
+      additionalProperties: true
+      properties:
+        type:
+          description: choice, score or predicate; other types pass through
+          title: Type
+          type: string
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: With none it goes by its position, and if shared by `name#2`
+          title: Name
+        instructions:
+          anyOf:
+          - type: string
+          - additionalProperties: true
+            type: object
+          - items: {}
+            type: array
+          - type: 'null'
+          default: null
+          title: Instructions
+        choices:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/ListedChoice'
+            type: array
+          - type: 'null'
+          default: null
+          title: Choices
+        levels:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/ListedLevel'
+            type: array
+          - type: 'null'
+          default: null
+          title: Levels
+      required:
+      - type
+      title: ListedQuestion
+      type: object
+    ListedRequest:
+      additionalProperties: true
+      description: OpenAI's request. Calibrant's fields, `language` among them, are not forwarded.
+      properties:
+        coverage:
+          anyOf:
+          - exclusiveMaximum: 1
+            exclusiveMinimum: 0
+            type: number
+          - additionalProperties:
+              anyOf:
+              - exclusiveMaximum: 1
+                exclusiveMinimum: 0
+                type: number
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: 'Add a `set` that holds the truth this often: a level, or one by question name'
+          title: Coverage
+        max_error:
+          anyOf:
+          - exclusiveMaximum: 1
+            exclusiveMinimum: 0
+            type: number
+          - additionalProperties:
+              anyOf:
+              - exclusiveMaximum: 1
+                exclusiveMinimum: 0
+                type: number
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: 'Add `automate`, with at most this share of errors: a level, or one by question name'
+          title: Max Error
+        recall:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - additionalProperties:
+                  anyOf:
+                  - exclusiveMaximum: 1
+                    exclusiveMinimum: 0
+                    type: number
+                  - type: 'null'
+                type: object
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: 'By question and option: where that is the truth, this often in `set` and not automated as another'
+          title: Recall
+        trust:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Add `expected_error` and `trust`
+          title: Trust
+        reference:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: 'null'
+          default: null
+          description: The caller's own id, for late labels
+          title: Reference
+        segment:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: 'null'
+          default: null
+          description: A part of the caller's traffic, such as a tenant
+          title: Segment
+        question_ids:
+          anyOf:
+          - additionalProperties:
+              anyOf:
+              - type: string
+              - type: integer
+              - type: 'null'
+            type: object
+          - type: 'null'
+          default: null
+          description: By question name. Those with the same id, type and options are one question
+          title: Question Ids
+        language:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Else `lang`, the header, or detected from the state
+          title: Language
+        model:
+          title: Model
+          type: string
+        input:
+          anyOf:
+          - type: string
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          title: Input
+        questions:
+          items:
+            $ref: '#/components/schemas/ListedQuestion'
+          title: Questions
+          type: array
+      required:
+      - model
+      - input
+      - questions
+      title: ListedRequest
+      type: object
+    ListedResponse:
+      additionalProperties: true
+      properties:
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Model
+        answers:
+          items:
+            $ref: '#/components/schemas/ListedAnswer'
+          title: Answers
+          type: array
+        x_calibrant:
+          $ref: '#/components/schemas/Stamp'
+      required:
+      - answers
+      - x_calibrant
+      title: ListedResponse
+      type: object
     Measures:
       properties:
         n:
@@ -3525,12 +4031,24 @@ components:
       additionalProperties: false
       properties:
         activate:
-          default: never
-          enum:
-          - never
-          - if-better
+          anyOf:
+          - enum:
+            - never
+            - if-better
+            type: string
+          - type: 'null'
+          default: null
+          description: never; with `reask`, if-better
           title: Activate
-          type: string
+        reask:
+          anyOf:
+          - maxLength: 200
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Ask this model about the labelled states, and add its groups beside the others
+          title: Reask
         days:
           default: 30
           description: How far back to read the log
@@ -4220,9 +4738,11 @@ components:
         upstream_choice:
           anyOf:
           - type: string
+          - type: boolean
+          - type: integer
           - type: 'null'
           default: null
-          description: The model's own top option, where another is served
+          description: The model's own, if another is served
           title: Upstream Choice
       required:
       - group

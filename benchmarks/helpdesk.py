@@ -57,6 +57,7 @@ def main(count=200, *words):
             name,
             f"{np.mean([each.bound_broken() for each in histories]):.1%}",
             f"{np.nanmean([each.mean_coverage() for each in histories]):.3f}",
+            f"{np.nanmean([each.mean_recall() for each in histories]):.3f}" if SCENARIOS[name].recall else "",
             f"{np.mean([each.automated[-1] for each in histories]):.0%}",
             f"{np.mean([bool(each.suspended) for each in histories]):.1%}",
         )
@@ -69,7 +70,7 @@ def main(count=200, *words):
     names = [name for name in SCENARIOS if not words or any(word in name for word in words)]
     with ProcessPoolExecutor(initializer=leave_out_probes) as processes:
         if names:
-            heads = "Labels", "Bound ever broken", "Coverage", "Automated at the end", "Ever suspended"
+            heads = "Labels", "Bound ever broken", "Coverage", "Recall", "Automated at the end", "Ever suspended"
             table(heads, map(row, names))
         if not words or "delays" in words:
             heads = "Change", "True coverage", "True error", "Median decisions", "9 in 10 within"

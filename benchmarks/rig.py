@@ -2,9 +2,11 @@
 
 import json
 import re
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from statistics import median
 from typing import NamedTuple
 
 from tests.support.service import COMMAND, environment, free_port
@@ -76,7 +78,8 @@ def wrk(folder, url, request, connections, seconds, pause_ms=0, segments=0):
         "l:percentile(50) / 1e3, l:percentile(99) / 1e3, e.connect + e.read + e.write + e.status + e.timeout) end\n"
     )
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", folder / "post.lua"]
-    printed = subprocess.check_output([*OTHER_CORE, *command, f"{url}/v1/systemone"], text=True)
+    route = "decisions" if "input" in request else "systemone"
+    printed = subprocess.check_output([*OTHER_CORE, *command, f"{url}/v1/{route}"], text=True)
     return Run(*map(float, re.search(r"RESULT\s+(.*)", printed)[1].split()))
 
 
@@ -86,6 +89,23 @@ def peak(folder, url, request):
     runs = sorted(wrk(folder, url, request, 64, 2) for _ in range(3))
     assert not any(each.errors for each in runs), runs
     return runs[1]
+
+
+def in_turns(folder, *contenders, rounds=9, **options):
+    """The median rate of each pair of a service and a request. The others are stopped, since they share its core."""
+
+    def rate(service, request):
+        others = [other.process for other, _ in contenders if other is not service]
+        for other in others:
+            other.send_signal(signal.SIGSTOP)
+        try:
+            return wrk(folder, service.url, request, 64, 2, **options).rate
+        finally:
+            for other in others:
+                other.send_signal(signal.SIGCONT)
+
+    rates = [[rate(*each) for each in contenders] for _ in range(rounds)]
+    return list(map(median, zip(*rates, strict=True)))
 
 
 def seconds(work):

@@ -1,17 +1,14 @@
 """What recall, segments, ids and levels by question cost: in a decision, and in a fit."""
 
-import signal
 from dataclasses import replace
-from statistics import median
 
-from benchmarks.rig import command, nginx, shape, table, wrk
+from benchmarks.rig import command, in_turns, nginx, shape, table
 from benchmarks.serving import fitted_file, service_on
 from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
 from calibrant.wire.questions import read_question
 from tests.support.worlds import World, seeded, write_rows
 
-_ROUNDS = 7
 _LABELS_A_SEGMENT = 300
 
 
@@ -24,15 +21,6 @@ def _file(worlds, segments):
             own = replace(world, segment=f"tenant-{at}").answers(seeded(at), _LABELS_A_SEGMENT, name=name)
             answers += [each._replace(traffic=each.traffic._replace(question=question)) for each in own]
     return fit(collect(answers)).file.to_bytes()
-
-
-def _rate(folder, service, other, request, **options):
-    """The `other` is stopped meanwhile, since its monitor would use the same core."""
-    other.process.send_signal(signal.SIGSTOP)
-    try:
-        return wrk(folder, service.url, request, 64, 4, **options).rate
-    finally:
-        other.process.send_signal(signal.SIGCONT)
 
 
 def with_everything(folder, _):
@@ -52,11 +40,7 @@ def with_everything(folder, _):
             with services[0] as usual, services[1] as segmented:
                 usual.upload(fitted_file(worlds))
                 segmented.upload(_file(worlds, fitted))
-                rounds = [
-                    (_rate(folder, usual, segmented, plain), _rate(folder, segmented, usual, rich, segments=sent))
-                    for _ in range(_ROUNDS)
-                ]
-        without, with_all = map(median, zip(*rounds, strict=True))
+                without, with_all = in_turns(folder, (usual, plain), (segmented, rich), segments=sent)
         return f"{fitted:,}", f"{sent:,}", f"{without:,.0f}", f"{with_all:,.0f}", f"{with_all / without:.0%}"
 
     headings = "Segments with thresholds", "Segments sent", "Requests/s without", "With all", "Kept"

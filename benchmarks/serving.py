@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.rig import IMPORTED, OTHER_CORE, SERVICE_CORE, nginx, peak, process, seconds, shape, table, wrk
 from calibrant.deciding.decide import decide
-from calibrant.deciding.systemone import read_case
+from calibrant.deciding.exchange import read_case
 from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
 from calibrant.promises.asks import Asks

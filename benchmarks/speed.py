@@ -15,6 +15,7 @@ from benchmarks.reaction import reaction
 from benchmarks.segments import fit_segments, with_everything
 from benchmarks.serving import in_flight, limits, serving, trust, with_text
 from benchmarks.soak import soak, storage
+from benchmarks.switching import both_routes, compare
 from benchmarks.text import text
 from tests.support.postgres import Postgres
 
@@ -22,12 +23,14 @@ _IN_ORDER = (
     serving,
     with_text,
     with_everything,
+    both_routes,
     in_flight,
     limits,
     trust,
     storage,
     files,
     fit_segments,
+    compare,
     text,
     large_log,
     reaction,

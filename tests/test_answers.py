@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from calibrant.calibration.lookup import Calibrator, read_calibrator
 from calibrant.deciding.decide import decide
-from calibrant.deciding.systemone import read_case
+from calibrant.deciding.exchange import read_case
 from calibrant.promises.asks import read_wishes
 from calibrant.wire.jsontext import dumps
 from tests.support.deciding import answered

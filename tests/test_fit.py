@@ -177,7 +177,7 @@ def test_an_ambiguous_label_is_refused():
         ({"response": {"answers": {"q": {"probabilities": {"o000": "1"}}}}}, "not all numbers"),
         ({"lang": "Türkçe"}, "language tag"),
         ({"Targets": {}}, "must be written 'targets'"),
-        ({"questions": []}, "`questions` must be an object"),
+        ({"questions": "q"}, "`questions` must be an object"),
     ],
 )
 def test_a_bad_row_names_its_file_line_and_cause(tmp_path, change, cause):

@@ -25,12 +25,14 @@ from calibrant.store import codecs
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.store.schema import open_database
 from calibrant.store.writer import Writer
+from calibrant.upstream.reply import read_reply
+from calibrant.wire.dialects import OPENAI, SYSTEMONE
 from calibrant.wire.jsontext import dumps, loads
 from calibrant.wire.sizes import nests_deeper
 from tests.support.deciding import answered
 from tests.support.service import TOKEN
 from tests.support.shared import ROOT
-from tests.support.upstream import IMPORTED, REQUEST, RESPONSE
+from tests.support.upstream import IMPORTED, LISTED_REQUEST, LISTED_RESPONSE, REQUEST, RESPONSE
 from tests.support.worlds import World, seeded
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::calibrant.Notice")
@@ -114,9 +116,22 @@ def test_requests(body, content_type, header):
     if content_type:
         body = b'--b\r\nContent-Disposition: form-data; name="request"\r\n\r\n' + body + b"\r\n--b--"
     with suppress(CalibrantError):
-        request = read_request(body, {"content-type": content_type, "calibrant-reference": header}, LIMITS, b"key")
+        request = read_request(
+            SYSTEMONE, body, {"content-type": content_type, "calibrant-reference": header}, LIMITS, b"key"
+        )
         assert "coverage" not in request.fields
         calibrated(read_calibrator(dumps(IMPORTED)), request.fields, copy.deepcopy(RESPONSE))
+
+
+@given(
+    st.tuples(mutated(LISTED_REQUEST), st.just(LISTED_RESPONSE))
+    | st.tuples(st.just(LISTED_REQUEST), mutated(LISTED_RESPONSE))
+)
+def test_listed_requests_and_replies(pair):
+    request, response = (json.dumps(each).encode() for each in pair)
+    with suppress(CalibrantError):
+        fields = read_request(OPENAI, request, {}, LIMITS, b"key").fields
+        calibrated(read_calibrator(dumps(IMPORTED)), fields, read_reply(response, LIMITS.max_values, OPENAI))
 
 
 ROW = WORLD.rows(seeded(), 1)[0]

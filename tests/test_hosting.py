@@ -77,11 +77,11 @@ def test_one_failing_decision_never_fails_its_batch(upstream, tmp_path, monkeypa
     real = getattr(finish, step)
     batches = []
 
-    def failing_in_latin(first, cases, *rest):
-        batch = cases if step == "decide" else [cases]
-        if any(case.language == "la" for case in batch):
+    def failing_in_latin(*arguments):
+        cases = arguments[1] if step == "decide" else [arguments[2]]
+        if any(case.language == "la" for case in cases):
             raise ZeroDivisionError
-        return real(first, cases, *rest)
+        return real(*arguments)
 
     async def one_batch(self, work=finish.Finisher._work):
         while len(self._waiting) < 9:

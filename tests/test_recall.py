@@ -15,7 +15,7 @@ from calibrant.promises.error import ErrorBound
 from calibrant.promises.recall import Recall
 from calibrant.stats import betting, conformal
 from tests.support import service as processes
-from tests.support.life import FRAUD, Life, Scenario
+from tests.support.life import FRAUD, Life, Scenario, slow
 from tests.support.rare import COVERAGE, RECALLS, WORLDS, audited, summary, trial
 from tests.support.service import eventually
 from tests.support.upstream import REQUEST, labels_for, replaying
@@ -247,6 +247,17 @@ def test_recall_stops_with_the_first_promise_that_a_worse_model_breaks():
     history = Life(scenario, seed=0).run()
     assert history.recall[3] < 0.8
     assert (history.recall[-1], history.automated[-1]) == (None, 0)
+
+
+def test_late_misses_give_no_false_promise_and_would_if_missing_labels_were_ignored(monkeypatch):
+    def recalls():
+        scenario = Scenario(FRAUD, slow, tickets_a_day=400, recall=0.9, days=7)
+        days = [each for seed in (1, 12) for each in Life(scenario, seed).run().recall]
+        return [each for each in days if each is not None]
+
+    assert min(recalls()) > 0.85
+    monkeypatch.setattr("calibrant.promises.recall._share_of_errors", lambda *_: 0.0)
+    assert min(recalls()) < 0.6
 
 
 def test_heavy_successes_raise_no_false_alarm_and_would_without_a_linear_bet():

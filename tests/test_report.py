@@ -140,7 +140,7 @@ def test_pooling_calibrations_is_said():
         [None, 4],
         50,
     )
-    assert "pooled across them" in as_html(found, "")
+    assert "pooled across them" in as_html("standalone.html", framed=False, subject="", report=found)
 
 
 def test_the_terminal_and_the_page_show_raw_beside_calibrated_and_keep_text_as_text(tmp_path):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from calibrant.errors import CalibrantError, Invalid, Notice
     from calibrant.library.applying import CalibratedRows, apply
     from calibrant.library.calibration import Calibration, load
+    from calibrant.library.comparing import Comparison, compare
     from calibrant.library.fitting import fit
     from calibrant.library.reporting import Report, report
 
@@ -21,10 +22,12 @@ __all__ = [
     "CalibrantError",
     "CalibratedRows",
     "Calibration",
+    "Comparison",
     "Invalid",
     "Notice",
     "Report",
     "apply",
+    "compare",
     "fit",
     "load",
     "report",
@@ -34,10 +37,12 @@ _MODULES = {
     "CalibrantError": "errors",
     "CalibratedRows": "library.applying",
     "Calibration": "library.calibration",
+    "Comparison": "library.comparing",
     "Invalid": "errors",
     "Notice": "errors",
     "Report": "library.reporting",
     "apply": "library.applying",
+    "compare": "library.comparing",
     "fit": "library.fitting",
     "load": "library.calibration",
     "report": "library.reporting",

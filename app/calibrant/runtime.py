@@ -102,7 +102,9 @@ class Runtime(Collector):
             _Chore(2.0, partial(asyncio.to_thread, self._watch_drift)),
             _Chore(0.2, partial(self._watch_labels, watches.NEWEST_LABELS)),
             _Chore(2.0, partial(self._watch_labels, watches.ALL_LABELS)),
-            _Chore(0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder)),
+            _Chore(
+                0.5, partial(asyncio.to_thread, jobs.run_next, self.database, self.settings.embedder, self.settings)
+            ),
         ]
         if self.settings.recalibrate == "if-better":
             chores.append(_Chore(1.0, partial(asyncio.to_thread, self._recalibrate_unasked)))

@@ -24,7 +24,7 @@ def _base_url(url: str) -> str:
         raise ValueError("must be written in printable ASCII")
     if parts.username is not None:
         raise ValueError("must hold no credentials; put the key in CALIBRANT_UPSTREAM_API_KEY")
-    return parts.geturl().rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
+    return parts.geturl().rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1/decisions").removesuffix("/v1")
 
 
 def _sendable(key: SecretStr) -> SecretStr:

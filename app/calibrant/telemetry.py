@@ -70,7 +70,8 @@ class Metrics:
         self.set_size = self._histogram("set_size", "Options in each set served", _SET_SIZES)
         # A series that starts at zero lets Prometheus see its first increase.
         for status in (200, 401, 413, 422, 429, 500, 502, 503, 504, 529):
-            self.requests("systemone", status)
+            for route in ("systemone", "decisions"):
+                self.requests(route, status)
         for outcome in ("committed", "spooled", "replayed", "refused", "lost"):
             self.logged(outcome)
         for kind in ("unreachable", "timeout", "unreadable", "rate_limited", "key_refused", "server_error"):

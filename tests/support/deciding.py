@@ -1,7 +1,7 @@
 """A decision with no service around it."""
 
 from calibrant.deciding.decide import decide
-from calibrant.deciding.systemone import Stamp, read_case, render
+from calibrant.deciding.exchange import Stamp, read_case, render
 from calibrant.promises.asks import read_wishes
 from calibrant.wire.request import language_of
 
@@ -19,5 +19,5 @@ def answered(calibrator, request, response, **asks):
         keep_layers=True,
     )
     (decided,) = decide(calibrator, [case])
-    render(response, case, decided, Stamp())
+    render(request, response, case, decided, Stamp())
     return decided

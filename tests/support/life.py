@@ -259,8 +259,9 @@ class Life:
             self.history.suspended.append(steps.made[0])
 
     def measure(self, day):
+        """Segments take turns."""
         world = self.world_on(day)
-        route = under(self.calibrator, self.suspensions).route(self.scenario.traffic(world))
+        route = under(self.calibrator, self.suspensions).route(self.scenario.traffic(world, ticket=day))
         key = world, route.group, bool(route.suspended)
         if key not in self._truths:
             raw, true, gold = self.draw(world, _POPULATION // self.scenario.messages)

@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import NamedTuple
 
+from tests.support.listed import listed_request, listed_response
+
 QUESTIONS = {
     "team": {
         "type": "choice",
@@ -37,6 +39,8 @@ RESPONSE = {
         "refund": {"type": "noul", "noul": 0.9},
     },
 }
+LISTED_REQUEST = listed_request(REQUEST)
+LISTED_RESPONSE = listed_response(RESPONSE, QUESTIONS)
 IMPORTED = {"temperatures": {"default": 2.0}, "conformal": {"default": {"0.8": 0.6, "0.9": 0.75}}, "fitted_on": 500}
 
 
@@ -78,7 +82,7 @@ class Exchange(BaseHTTPRequestHandler):
     do_GET = do_CONNECT = do_POST
 
     def echo(self):
-        reply = RESPONSE
+        reply = LISTED_RESPONSE if self.path.endswith("/decisions") else RESPONSE
         with suppress(ValueError, KeyError, TypeError):
             reply = json.loads(self.body)["x_reply"]
         self.reply(200, json.dumps(reply).encode())

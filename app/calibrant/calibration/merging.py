@@ -1,10 +1,13 @@
 """Put some groups into a calibration, and keep its others."""
 
+from collections.abc import Mapping
+
 from calibrant.calibration.file import CalibrationFile, FittedSpec, GroupSpec, ModelSpec, ProbeSpec
 from calibrant.calibration.lookup import digest_of
 from calibrant.wire.language import fallbacks
 
 _DIGEST_IN_NAME = 8
+_MODEL_IN_NAME = 60
 
 
 def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile:
@@ -13,7 +16,7 @@ def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile
         return new
     taken = {cell for group in new.calibrant.groups for cell in _cells_of(group)}
     kept = [trimmed for group in old.calibrant.groups if (trimmed := _without(group, taken))]
-    kept_names = {name for group in kept for name in _names_in(group)}
+    kept_names = {name: group.model for group in kept for name in _names_in(group)}
     added = [_named_apart(group, kept_names) for group in new.calibrant.groups]
     groups = [*kept, *added]
     models = {model: _model(old.calibrant, new.calibrant, model) for model in sorted({each.model for each in groups})}
@@ -26,6 +29,13 @@ def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile
         "format": max(old.calibrant.format, new.calibrant.format),
     }
     return new.model_copy(update={"calibrant": new.calibrant.model_copy(update=changes)})
+
+
+def with_baseline_of(old: CalibrationFile, new: CalibrationFile) -> CalibrationFile:
+    """For a file that gained groups for traffic which has not come yet."""
+    if not (old.calibrant and new.calibrant):
+        return new
+    return new.model_copy(update={"calibrant": new.calibrant.model_copy(update={"baseline": old.calibrant.baseline})})
 
 
 def overlaps(old: GroupSpec, new: GroupSpec) -> bool:
@@ -48,14 +58,19 @@ def _without(group: GroupSpec, taken: set[tuple[str, str, str]]) -> GroupSpec | 
     return group.model_copy(update={"serves": serves}) if serves else None
 
 
-def _names_in(group: GroupSpec) -> set[str]:
-    return set(map(group.name_of, group.cohorts))
+def _names_in(group: GroupSpec) -> list[str]:
+    return list(map(group.name_of, group.cohorts))
 
 
-def _named_apart(group: GroupSpec, names: set[str]) -> GroupSpec:
-    if names.isdisjoint(_names_in(group)):
-        return group
-    return group.model_copy(update={"name": f"{group.name[:300]}#{digest_of(group)[:_DIGEST_IN_NAME]}"})
+def _named_apart(group: GroupSpec, taken: Mapping[str, str]) -> GroupSpec:
+    """`taken` has the model of each name in use. Another model's name gains its own, and any other its digest."""
+    for name in _names_in(group):
+        if name in taken:
+            with_model = f"{group.name[:300]}@{group.model[:_MODEL_IN_NAME]}"
+            is_free = taken[name] != group.model and not any(each.startswith(with_model) for each in taken)
+            with_digest = f"{group.name[:300]}#{digest_of(group)[:_DIGEST_IN_NAME]}"
+            return group.model_copy(update={"name": with_model if is_free else with_digest})
+    return group
 
 
 def _model(old: FittedSpec, new: FittedSpec, model: str) -> ModelSpec:

@@ -24,7 +24,7 @@ from calibrant.cli.options import (
     share,
 )
 
-_FORMATS = "JSON Lines or a JSON array of rows, or a table as CSV or Parquet; plain or gzipped; - for standard input."
+FORMATS = "JSON Lines or a JSON array of rows, or a table as CSV or Parquet; plain or gzipped; - for standard input."
 
 Questions = Annotated[Path | None, Option(help="For a table: a file with a request's `questions` object.")]
 Levels = Annotated[
@@ -46,7 +46,7 @@ def _level_option(text: str) -> object:
 
 
 def fit(
-    rows: Annotated[list[Path], Argument(help=f"One file or several. {_FORMATS}")],
+    rows: Annotated[list[Path], Argument(help=f"One file or several. {FORMATS}")],
     out: Annotated[Path, Option(help="Where to write the calibration.")],
     questions: Questions = None,
     model: Annotated[
@@ -94,7 +94,7 @@ def fit(
 
 def apply(
     file: Annotated[Path, Argument(help="A calibration.json.")],
-    rows: Annotated[Path, Argument(help=_FORMATS)],
+    rows: Annotated[Path, Argument(help=FORMATS)],
     coverage: Annotated[Any, _level_option("Add a set at this level, or at those by question, as JSON.")] = None,
     max_error: Annotated[Any, _level_option("Add automate at this error rate, or at those by question.")] = None,
     recall: Annotated[Any, _level_option('Levels by question and option, as JSON: {"fraud": {"yes": 0.9}}.')] = None,
@@ -123,7 +123,7 @@ def apply(
 
 
 def report(
-    rows: Annotated[Path | None, Argument(help=f"{_FORMATS} [default: the log]")] = None,
+    rows: Annotated[Path | None, Argument(help=f"{FORMATS} [default: the log]")] = None,
     calibration: Annotated[Path | None, Option(help="Show raw answers beside this file's.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     html: Annotated[Path | None, Option(help="Write one self-contained page.")] = None,

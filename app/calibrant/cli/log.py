@@ -1,7 +1,6 @@
 """Commands that work on the log."""
 
 import sys
-import time
 from typing import Annotated, Literal
 
 from typer import BadParameter, Exit, Option
@@ -29,7 +28,16 @@ DECLINED = 3
 
 
 def recalibrate(
-    activate: Annotated[Literal["never", "if-better"], Option(help="When to activate the candidate.")] = "never",
+    activate: Annotated[
+        Literal["never", "if-better"] | None,
+        Option(help="When to activate the candidate. [default: never, or with --reask if-better]"),
+    ] = None,
+    reask: Annotated[
+        str | None, Option(metavar="MODEL", help="Ask this model about the labelled states, and add its groups.")
+    ] = None,
+    upstream: Annotated[
+        str | None, Option(envvar="CALIBRANT_UPSTREAM", help="Where to ask it. [default: the running service's]")
+    ] = None,
     days: Annotated[float, Option(min=1e-6, max=36_500, help="How far back to read the log.")] = 30,
     allow_reorder: AllowReorder = True,
     no_text: NoText = False,
@@ -46,18 +54,23 @@ def recalibrate(
     Exits with 0 when a candidate is stored, 3 when the job declines, and 1 when it fails.
     """
     from calibrant.cli.job_tables import print_job
-    from calibrant.feedback import jobs
-    from calibrant.feedback.job_records import JobState, Recalibration
-    from calibrant.store.jobs import get
+    from calibrant.cli.waiting import run_job
+    from calibrant.feedback.job_records import Recalibration
+    from calibrant.settings import UpstreamSettings, load
+    from calibrant.wire.answers import LONGEST_MODEL_NAME
 
-    database = open_log(data_dir, database_url)
+    if reask is not None and not 0 < len(reask) <= LONGEST_MODEL_NAME:
+        raise BadParameter(f"--reask needs a model's name, of up to {LONGEST_MODEL_NAME} characters")
+    settings = load(UpstreamSettings, upstream=upstream) if upstream else None
     request = Recalibration(
-        activate=activate, days=days, allow_reorder=allow_reorder, no_text=no_text, decision_grade=decision_grade
+        activate=activate,
+        reask=reask,
+        days=days,
+        allow_reorder=allow_reorder,
+        no_text=no_text,
+        decision_grade=decision_grade,
     )
-    job = jobs.enqueue(database, request)
-    while (state := JobState.of(get(database, job))).status in ("queued", "running"):
-        if not jobs.run_next(database, embedder):
-            time.sleep(0.5)
+    state = run_job(open_log(data_dir, database_url), request, embedder, settings)
     if as_json:
         print(state.model_dump_json())
     else:
@@ -78,13 +91,14 @@ def export(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Print the log as rows, with raw answers."""
+    from calibrant.feedback.export import Wanted
     from calibrant.feedback.export import export as rows
     from calibrant.store.decisions import Where
     from calibrant.wire.jsontext import dumps
 
     database = open_log(data_dir, database_url, for_reading=True)
     where = Where(since, until, model=model, language=language, segment=segment)
-    for row in rows(database, where, question=question, source=source, labelled_only=labelled):
+    for row in rows(database, where, Wanted(question, source, labelled_only=labelled)):
         sys.stdout.buffer.write(dumps(row) + b"\n")
 
 

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from calibrant.cli import files, log, service
+from calibrant.cli import compare, files, log, service
 from calibrant.cli.options import visible
 from calibrant.errors import CalibrantError, Notice
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (service.serve, service.demo, files.fit, files.apply, files.report):
+for command in (service.serve, service.demo, files.fit, files.apply, files.report, compare.compare):
     app.command()(command)
 for log_command in (log.recalibrate, log.export, log.prune, log.migrate):
     app.command()(log_command)

@@ -25,8 +25,8 @@ from calibrant.demo import toy
 from calibrant.demo.tickets import QUESTIONS, Ticket, ticket
 from calibrant.errors import Unavailable
 from calibrant.settings import ENV_PREFIX
-from calibrant.upstream.client import DECISIONS_PATH
 from calibrant.web.auth import new_session
+from calibrant.wire.dialects import SYSTEMONE
 from calibrant.wire.jsontext import Json, dumps, loads
 
 _TICKETS = 1500
@@ -63,7 +63,7 @@ class _Tour:
         self._client = build_opener(ProxyHandler({}))
 
     def call(self, path: str, body: Json | None = None) -> Any:
-        headers = {} if path == DECISIONS_PATH else {"Authorization": f"Bearer {self._token}"}
+        headers = {} if path == SYSTEMONE.path else {"Authorization": f"Bearer {self._token}"}
         request = Request(self._url + path, data=dumps(body) if body else None, headers=headers)
         with self._client.open(request, timeout=30) as reply:
             content = reply.read()
@@ -132,7 +132,7 @@ class _Tour:
             **_ASKS,
             "reference": f"T-{secrets.token_hex(4)}",
         }
-        return self.call(DECISIONS_PATH, request)["x_calibrant"]
+        return self.call(SYSTEMONE.path, request)["x_calibrant"]
 
 
 def _comparison_row(group: Json) -> str:

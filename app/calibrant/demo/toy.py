@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
+from calibrant.upstream.client import MODELS_PATH
 from calibrant.wire.answers import as_body
+from calibrant.wire.dialects import SYSTEMONE
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import Question, read_question
 
@@ -74,4 +75,4 @@ async def _models(request: Request) -> JSONResponse:
     return JSONResponse({"models": [{"name": NAME, "description": "A toy", "release_date": "2027-01-01"}]})
 
 
-app = Starlette(routes=[Route(DECISIONS_PATH, _decide, methods=["POST"]), Route(MODELS_PATH, _models)])
+app = Starlette(routes=[Route(SYSTEMONE.path, _decide, methods=["POST"]), Route(MODELS_PATH, _models)])

@@ -7,7 +7,8 @@ from threading import Event, Thread
 
 from calibrant import offload
 from calibrant.errors import CalibrantError, Unavailable
-from calibrant.feedback.job_records import Recalibration
+from calibrant.feedback.job_records import Declined, Recalibration
+from calibrant.settings import UpstreamSettings
 from calibrant.store import jobs
 from calibrant.store.database import Database
 from calibrant.wire.jsontext import plain
@@ -20,26 +21,27 @@ def enqueue(database: Database, request: Recalibration) -> int:
     return jobs.enqueue(database, request.model_dump_json())
 
 
-def run_next(database: Database, embedder: str | None) -> bool:
+def run_next(database: Database, embedder: str | None, upstream: UpstreamSettings | None) -> bool:
     """Run the next queued job in a process of its own, if none is running anywhere. Says whether it ran one."""
     job = jobs.claim(database)
     if job is None:
         return False
     try:
-        offload.run(partial(_run, database, job, embedder), apart=True)
+        offload.run(partial(_run, database, job, embedder, upstream), apart=True)
     except CalibrantError as error:
         jobs.give_up(database, job, "failed", plain(str(error)))
     return True
 
 
-def _run(database: Database, job: int, embedder: str | None) -> None:
+def _run(database: Database, job: int, embedder: str | None, upstream: UpstreamSettings | None) -> None:
     with _staying_alive(database, job):
         # Imported here, so that a worker never loads SciPy.
-        from calibrant.feedback.recalibration import Declined, recalibrate
+        from calibrant.feedback.recalibration import Means, recalibrate
 
         request = Recalibration.of(jobs.get(database, job))
+        means = Means(embedder, upstream, partial(jobs.tell, database, job))
         try:
-            jobs.finish(database, job, recalibrate(database, request, embedder))
+            jobs.finish(database, job, recalibrate(database, request, means))
         except Declined as error:
             jobs.give_up(database, job, "declined", plain(str(error)))
 

@@ -84,7 +84,7 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     active = calibrator_from(situation.active) if situation.active else Calibrator()
     checks = list(check(situation.evidence, active))
     everything = counted(situation.evidence)
-    changes = last_changes(everything, _known_changes(situation, active, checks))
+    changes = last_changes(everything, known_changes(situation.evidence, situation.suspensions, active, checks))
     evidence = prepared(everything.only(since(everything, changes)))
     outdated = int((~since(everything, changes)).sum())
     false_groups = _false_groups(situation, active, checks, changes)
@@ -132,17 +132,19 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     )
 
 
-def _known_changes(situation: Situation, active: Calibrator, checks: list[GroupCheck]) -> dict[TrafficKey, float]:
+def known_changes(
+    evidence: Evidence, suspensions: list[Suspension], active: Calibrator, checks: list[GroupCheck]
+) -> dict[TrafficKey, float]:
     """Those that earlier jobs found, and the start of each failure."""
     starts = {name: [group.history.changed_at] for name, group in active.groups.items() if group.history}
     for found in checks:
         starts.setdefault(found.group.name, []).append(found.failing_since)
-    for suspension in situation.suspensions:
+    for suspension in suspensions:
         for group in active.groups.values():
             if suspension.digest == group.digest:
                 starts.setdefault(group.name, []).append(suspension.details.since)
     changes = {}
-    for traffic in situation.evidence.catalogue.traffic:
+    for traffic in evidence.catalogue.traffic:
         if start := max(filter(None, starts.get(_name_of(active, traffic) or "", ())), default=None):
             changes[traffic] = start
     return changes
@@ -217,7 +219,7 @@ def _refit(occasion: _Occasion, attempts: Mapping[str, Attempt], request: Recali
     if evidence.has_words.any() and not request.no_text:
         # Text learns as much from a doubtful answer's label as from any.
         new_share = max(new_share, is_new.mean())
-    is_unattended = request.activate == "if-better"
+    is_unattended = request.activates
     has_gain = new_share > 0 and plan.scope != "pooled" and gains_own_thresholds(evidence, precedent)
     if is_unattended and new_share < _NEW_SHARE and not (must_go or has_gain):
         return None

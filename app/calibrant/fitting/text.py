@@ -170,7 +170,7 @@ def _answers(evidence: Evidence, *, is_labelled: bool) -> _Examples:
 def _names(question: Question) -> _Examples:
     """Each option's own name and description are one example of it, which the rare options need most."""
     width = len(question.options)
-    criteria = question.asked.get("criteria")
+    criteria = question.parts.criteria
     described = criteria if isinstance(criteria, dict) else {}
     count = width if question.type == "choice" else 0
     return _Examples(

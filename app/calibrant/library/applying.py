@@ -13,8 +13,10 @@ from calibrant.promises.kinds import Levels
 from calibrant.rows.columns import CALIBRATED
 from calibrant.rows.inputs import FileName, Inputs, Questions, Rows
 from calibrant.rows.row import LeftOut, Row
-from calibrant.wire.answers import Answer, read_answer
+from calibrant.wire.answers import Answer, as_body
+from calibrant.wire.dialects import answers_of, dialect_of
 from calibrant.wire.jsontext import Json
+from calibrant.wire.listed import as_given, named_if_listed
 from calibrant.wire.request import question_named
 
 # Enough answers to share an array, and few enough that output starts at once.
@@ -27,7 +29,7 @@ class CalibratedRows(list[dict[str, Any]]):
 
     def records(self) -> list[dict[str, Any]]:
         """One flat record for each answer, to make a DataFrame of. A DataFrame gets one for each of its rows."""
-        return [record for row in self for record in _records(row)]
+        return [record for row in self for record in _records(named_if_listed(row))]
 
 
 def apply(
@@ -86,7 +88,7 @@ def apply_lazily(
             unserved.note(exchange.request)
             if wishes.name_questions:
                 names.update(dict.fromkeys(exchange.request["questions"]))
-            yield exchange.request
+            yield as_given(exchange.request)
     if names:
         wishes.check_names({"questions": names})
     give_notice([*left_out.notices(), *unserved.notices()])
@@ -126,15 +128,18 @@ class _Unserved:
 def _records(row: Json) -> Iterator[Json]:
     stamp = row["response"]["x_calibrant"]
     shared = {name: row[name] for name in _CARRIED_OVER if name in row}
-    answers = row["response"]["answers"]
+    answers = answers_of(row, row["response"])
     if not answers:
         yield shared
     for name, body in answers.items():
         record = shared | {"question": name, "lang": stamp["language"]}
         targets = row.get("targets") or {}
+        answer = dialect_of(row).read_answer(question_named(row, name), body)
         if name in targets:
-            record["label"] = _label(targets[name], read_answer(question_named(row, name), body))
+            record["label"] = _label(targets[name], answer)
         fields = dict(body) if isinstance(body, dict) else {}
+        if answer and answer.question.is_listed:
+            fields = _by_option(fields, answer)
         fields.pop("type", None)
         probabilities = fields.pop("probabilities", None)
         recall = fields.pop("recall", None)
@@ -148,6 +153,15 @@ def _records(row: Json) -> Iterator[Json]:
         if isinstance(probabilities, dict):
             record |= {f"p_{option}": probability for option, probability in probabilities.items()}
         yield record
+
+
+def _by_option(fields: Json, answer: Answer) -> Json:
+    """A listed answer's fields as a table has them, which knows options by their names."""
+    question = answer.question
+    renamed = {name: value for name, value in fields.items() if name not in ("name", "probability")}
+    if "set" in fields:
+        renamed["set"] = [question.options[question.position_by_value[value]] for value in fields["set"]]
+    return renamed | as_body(*answer)
 
 
 def _label(target: Any, answer: Answer | None) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from calibrant.calibration.lookup import read_calibrator
 from calibrant.calibration.trust import Embedder, embed_all
 from calibrant.deciding.decide import decide
-from calibrant.deciding.systemone import Stamp, read_case, render, texts_to_embed
+from calibrant.deciding.exchange import Stamp, read_case, render, texts_to_embed
 from calibrant.embedding import load_embedder
 from calibrant.errors import Invalid
 from calibrant.library.guards import give_notice
@@ -18,7 +18,9 @@ from calibrant.promises.kinds import KINDS, Levels
 from calibrant.rows.inputs import FileName
 from calibrant.rows.memory import as_json
 from calibrant.rows.row import unusable_response
+from calibrant.wire.dialects import dialect_of
 from calibrant.wire.jsontext import Json
+from calibrant.wire.listed import named_if_listed
 from calibrant.wire.request import check_question_ids, languages_of, state_length
 
 if TYPE_CHECKING:
@@ -77,9 +79,10 @@ class Calibration:
         """
         own_request = as_json(request, "the request")
         own_response = as_json(response, "the response")
-        if not isinstance(own_request, dict) or not isinstance(own_request.get("questions"), dict):
+        if not isinstance(own_request, dict) or not isinstance(own_request.get("questions"), dict | list):
             raise Invalid.at((), "the request must be an object with `questions`, and comes before the response")
-        if cause := unusable_response(own_response, raw_only=True):
+        own_request = named_if_listed(own_request)
+        if cause := unusable_response(own_response, dialect_of(own_request), raw_only=True):
             raise Invalid.at((), cause)
         wishes = wishes_from(levels, trust, {name: own_request.get(name) for name in ASK_FIELDS})
         wishes.check_names(own_request)
@@ -100,7 +103,7 @@ class Calibration:
                 read_case(request, response, asks, language=language, state_length=length, embeddings=embeddings)
             )
         for exchange, case, decided in zip(exchanges, cases, decide(self.calibrator, cases), strict=True):
-            render(exchange.response, case, decided, Stamp())
+            render(exchange.request, exchange.response, case, decided, Stamp())
 
     def notices(self, trust: bool, encoder: Embedder | None) -> Iterator[str]:
         if trust:

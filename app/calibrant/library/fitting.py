@@ -90,13 +90,15 @@ def fit(
 
     all_rows = with_numbering(inputs, levels)
     if upstream:
-        from calibrant.library.asking import Asking, with_answers
+        from calibrant.library.asking import Asking, with_answers_in
         from calibrant.library.requests import Requests
+        from calibrant.settings import UpstreamSettings, load
 
-        kept = Path(answers) if answers else _answers_file(inputs, out)
+        kept = Path(answers) if answers else answers_file(inputs, out)
         check_output(kept, inputs.files)
         requests = Requests(upstream, model, reask=reask, any_labels=any_labels)
-        all_rows = with_answers(all_rows, Asking(requests, int(concurrency), kept))
+        asking = Asking(load(UpstreamSettings, upstream=upstream), requests, int(concurrency))
+        all_rows = with_answers_in(kept, all_rows, asking, afresh=reask)
     reading = _Reading(words=not no_text, texts=bool(encoder))
     for row in all_rows:
         reading.add(row)
@@ -176,7 +178,7 @@ def _grade(decision_grade: float | None, ratings: FileName | None) -> float:
         return grade_from_ratings(file.read_bytes())
 
 
-def _answers_file(inputs: Inputs, out: FileName | None) -> Path:
+def answers_file(inputs: Inputs, out: FileName | None) -> Path:
     stem = inputs.files[0].name.partition(".")[0] if inputs.files else "rows"
     folder = Path() if out is None else Path(out).parent
     return folder / f"{stem}.answers.jsonl"

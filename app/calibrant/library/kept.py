@@ -1,15 +1,49 @@
-"""The file in which asked answers are kept, so that none is paid for twice."""
+"""Where asked answers are kept, so that none is paid for twice."""
 
 import os
+from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import IO
+from typing import IO, NamedTuple
 
+from calibrant.rows.row import Row
 from calibrant.wire.jsontext import Json, dumps, loads
 
 _REASKING = "reasking"
 
 
-class Kept:
+class Asked(NamedTuple):
+    """`response` is None where the upstream refused the request, or its reply was lost."""
+
+    response: Json | None
+    seconds: float | None = None
+
+
+class Kept(ABC):
+    """Answers by the key of their request."""
+
+    @abstractmethod
+    def __contains__(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def get(self, key: str) -> Asked: ...
+
+    @abstractmethod
+    def add(self, key: str, asked: Asked) -> None: ...
+
+    def begin(self, key: str, row: Row) -> None:
+        """The request is about to be sent."""
+        return
+
+    def abandon(self, key: str) -> None:
+        """The request failed, and may be sent again."""
+        return
+
+    def finish(self) -> None:
+        """Every request has been answered."""
+        return
+
+
+class KeptInFile(Kept):
     """JSON lines of a key and a response. `places` says where in the file each key's line starts.
 
     To ask `afresh` is to use no earlier answer, but for those of a fresh asking that was cut short: the model behind a
@@ -25,13 +59,16 @@ class Kept:
             start = self._append({_REASKING: True}) if unfinished_from is None else unfinished_from
             self.places = {key: place for key, place in self.places.items() if place > start}
 
-    def add(self, key: str, response: Json) -> None:
-        self.places[key] = self._append({"key": key, "response": response})
+    def __contains__(self, key: str) -> bool:
+        return key in self.places
 
-    def get(self, key: str) -> Json:
+    def add(self, key: str, asked: Asked) -> None:
+        self.places[key] = self._append({"key": key, **asked._asdict()})
+
+    def get(self, key: str) -> Asked:
         self._file.seek(self.places[key])
-        response: Json = loads(self._file.readline())["response"]
-        return response
+        record = loads(self._file.readline())
+        return Asked(record["response"], record.get("seconds"))
 
     def finish(self) -> None:
         if self._is_unfinished:

@@ -1,7 +1,6 @@
 """`calibrant.report`: measure the labelled answers of rows."""
 
 from dataclasses import replace
-from html import escape
 from pathlib import Path
 from typing import get_args
 
@@ -13,6 +12,7 @@ from calibrant.evidence.counting import Sampling
 from calibrant.evidence.selection import Selection
 from calibrant.library.calibration import Calibration, as_calibration
 from calibrant.library.guards import SAME_AS_FITTED, check_between, give_notice
+from calibrant.library.page import Page
 from calibrant.reports import figures
 from calibrant.reports import report as reports
 from calibrant.reports.certainty import BAND
@@ -23,26 +23,14 @@ from calibrant.rows.row import LeftOut
 from calibrant.wire.questions import Numbering
 from calibrant.wire.request import read_segment
 
-_FRAME_STYLE = "width: 100%; height: 48rem; border: 0"
 
-
-class Report(figures.Report):
+class Report(figures.Report, Page):
     """The report's figures, as typed fields. A notebook shows it as a page, and `model_dump()` gives a dict."""
 
     _subject: str = PrivateAttr("")
 
-    def to_html(self) -> str:
-        """One page that needs nothing else."""
-        return as_html(self, self._subject)
-
-    def save(self, path: FileName) -> None:
-        """Write that page."""
-        Path(path).write_text(self.to_html(), encoding="utf-8")
-
-    def _repr_html_(self) -> str:
-        """In a frame, so that the page's styles and the notebook's leave each other alone."""
-        page = escape(as_html(self, self._subject, framed=True))
-        return f'<iframe title="Calibrant report" style="{_FRAME_STYLE}" sandbox srcdoc="{page}"></iframe>'
+    def _page(self, *, framed: bool) -> str:
+        return as_html("standalone.html", framed=framed, subject=self._subject, report=self)
 
     def __repr__(self) -> str:
         return f"<Report on {self.overall.n:,} labelled answers in {len(self.groups):,} groups>"

@@ -172,7 +172,7 @@ def _position(option: str, wish: Wish, request: Json, within: Place) -> int:
         return question.index[option]
     if question and option in question.steps_by("positions"):
         return int(option)
-    if question and option == ABSTENTION and question.type != "noul" and question.modes.get("abstain"):
+    if question and option == ABSTENTION and question.may_abstain:
         return len(question.options)
     remedy = f"use one of {listed(question.options)}" if question and question.options else "that question lists none"
     place = within and (*within, wish.kind.name, name, option)

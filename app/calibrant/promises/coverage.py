@@ -78,7 +78,11 @@ class Coverage(Promise):
             return cls(on_average)
         # Each option takes its share of those, so that together they keep the level.
         is_outside = held_out.gold == OUTSIDE
-        own = [option_thresholds(held_out, final, risk, _FITTED_LEVELS, at, is_outside) for at in range(options)]
+        shares = np.bincount(held_out.gold[~is_outside], held_out.weight[~is_outside])
+        own = [
+            option_thresholds(held_out, final, risk, _FITTED_LEVELS, at, is_outside * share)
+            for at, share in enumerate(shares / shares.sum())
+        ]
         by_option = {}
         highest = np.ones(options)
         for level, shared in on_average.items():

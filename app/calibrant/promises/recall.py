@@ -10,7 +10,7 @@ from calibrant.promises.arrays import Calibrated, Fate, Ranked, Ruling, Tally
 from calibrant.promises.promise import Offer, Promise, Threshold, Withheld, Words
 from calibrant.promises.sets import option_thresholds, write_set
 from calibrant.stats import conformal
-from calibrant.stats.arrays import Floats, Ints
+from calibrant.stats.arrays import Bools, Floats, Ints
 from calibrant.wire.jsontext import Json
 from calibrant.wire.labelled import OUTSIDE
 from calibrant.wire.served import Grant, Served
@@ -100,9 +100,8 @@ class Recall(Promise):
         heavy = conformal.heavy_weight(held_out.weight)
         effective = conformal.effective_items(held_out.item[is_own], held_out.weight[is_own], heavy)
         support = Support(int((is_own & ~held_out.unheard).sum()), round(effective, _EFFECTIVE_DECIMALS))
-        # A label that is missing may be of any option.
-        is_unknown = held_out.unheard & (held_out.gold == OUTSIDE)
-        return cls(option_thresholds(held_out, final, risk, _FITTED_LEVELS, option, is_unknown), option, support)
+        missed_unheard = np.where(_is_unknown(held_out), _share_of_errors(held_out, option, heavy), 0.0)
+        return cls(option_thresholds(held_out, final, risk, _FITTED_LEVELS, option, missed_unheard), option, support)
 
     @staticmethod
     def rule(answers: Calibrated, threshold: float | Floats, option: int | None) -> Ruling:
@@ -137,4 +136,23 @@ class Recall(Promise):
 
     def shortfall(self, level: float, held_out: Ranked) -> str:
         needed = self.labels_needed(level)
+        if needed and self.support and needed == self.support.labels + 1 and _is_unknown(held_out).any():
+            return "too many labels are missing"
         return f"needs {needed:,} labels of it or more" if needed else "needs labels"
+
+
+def _is_unknown(answers: Ranked) -> Bools:
+    """Which stand for missing labels that no wrong answer accounts for."""
+    unknown: Bools = answers.unheard & (answers.gold == OUTSIDE)
+    return unknown
+
+
+def _share_of_errors(answers: Ranked, option: int, heavy: float) -> float:
+    """The share of wrong answers that missed this option, with one more imagined, which weighs `heavy`.
+
+    Late labels are mostly of wrong answers. So a few of them can be most of a rare option, and before any error has
+    been heard of, all of them may be.
+    """
+    is_wrong = ~answers.unheard & (answers.top != answers.gold)
+    missed = answers.weight[is_wrong & (answers.gold == option)].sum()
+    return float((missed + heavy) / (answers.weight[is_wrong].sum() + heavy))

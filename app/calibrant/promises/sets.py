@@ -6,10 +6,9 @@ import numpy as np
 
 from calibrant.promises.arrays import Ranked
 from calibrant.stats import conformal
-from calibrant.stats.arrays import Bools, Floats
+from calibrant.stats.arrays import Floats
 from calibrant.stats.risk import RISK
 from calibrant.wire.jsontext import Json
-from calibrant.wire.labelled import OUTSIDE
 from calibrant.wire.served import Served
 
 # Thresholds give way by a hair, so that rounding cannot drop a tie.
@@ -24,8 +23,8 @@ _FEWEST_LATEST = 300
 
 def write_set(body: Json, served: Served) -> None:
     if served.answer and served.members:
-        options = served.answer.question.options
-        body["set"] = [options[at] for at in served.members]
+        values = served.answer.question.values
+        body["set"] = [values[at] for at in served.members]
 
 
 def thresholds(
@@ -44,22 +43,21 @@ def thresholds(
 
 
 def option_thresholds(
-    held_out: Ranked, final: Ranked, risk: float, levels: Sequence[float], option: int, shared: Bools
+    held_out: Ranked, final: Ranked, risk: float, levels: Sequence[float], option: int, shared: Floats
 ) -> dict[float, float]:
-    """On the answers whose truth is this option, and its share of the `shared` ones, which no set can cover.
+    """On the answers whose truth is this option, and the `shared` part (n,) of others, which no set can cover.
 
     An option's misses may all lie among the automated answers, of which the audit shows few or none.
     """
     is_own = held_out.gold == option
     if not is_own.any():
         return {}
-    share = held_out.weight[is_own].sum() / held_out.weight[held_out.gold != OUTSIDE].sum()
-
-    at = np.flatnonzero(is_own | shared)
+    part = np.where(is_own, 1, shared)
+    at = np.flatnonzero(part)
 
     def own(answers: Ranked) -> Ranked:
         taken = answers.only(at)
-        return taken._replace(weight=np.where(taken.gold == option, 1, share) * taken.weight)
+        return taken._replace(weight=part[at] * taken.weight)
 
     return thresholds(own(held_out), own(final), risk, levels, conformal.heavy_weight(held_out.weight))
 

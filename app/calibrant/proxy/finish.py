@@ -14,7 +14,7 @@ from calibrant.calibration.trust import Embedding, embed_all
 from calibrant.deciding.case import Case
 from calibrant.deciding.decide import decide
 from calibrant.deciding.dispatch import Dispatcher
-from calibrant.deciding.systemone import Stamp, read_case, render, texts_to_embed
+from calibrant.deciding.exchange import Stamp, read_case, render, texts_to_embed
 from calibrant.embedding import OnnxEmbedder
 from calibrant.proxy.active import ActiveCalibration, InForce
 from calibrant.proxy.forward import DECISION_ID_HEADER
@@ -141,7 +141,7 @@ class Finisher:
 
     def _decide(self, batch: list[_Waiter], in_force: InForce) -> list[_Decided]:
         languages = languages_of([(waiter.request.fields, waiter.request.language_header) for waiter in batch])
-        responses = [read_reply(waiter.reply.body, self._settings.max_values) for waiter in batch]
+        responses = [read_reply(each.reply.body, self._settings.max_values, each.request.dialect) for each in batch]
         cases = list(map(self._case, batch, responses, languages))
         decided = []
         for waiter, response, case, answers in zip(
@@ -213,5 +213,5 @@ def _rendered(decided: _Decided, *, is_logged: bool) -> Reply:
         stamp = Stamp(decision.id, decision.calibration_id, decision.audit)
     else:
         stamp = Stamp(calibration=decision.calibration_id)
-    render(decided.response, decided.case, decided.answers, stamp)
+    render(decided.waiter.request.fields, decided.response, decided.case, decided.answers, stamp)
     return Reply(200, headers, dumps(decided.response))

@@ -12,8 +12,11 @@ from calibrant.promises.kinds import KINDS
 from calibrant.promises.recall import Recall
 from calibrant.settings import Limits
 from calibrant.wire.copies import fingerprint, images_in
+from calibrant.wire.dialects import OPENAI, Dialect
 from calibrant.wire.jsontext import Json, dumps, loads
+from calibrant.wire.listed import named
 from calibrant.wire.request import (
+    LANGUAGE_FIELDS,
     QUESTION_IDS,
     SEGMENT,
     check_question_ids,
@@ -48,6 +51,7 @@ class DecisionRequest:
     `fingerprint` stands for the state and its images, in a request with no reference.
     """
 
+    dialect: Dialect
     fields: Json
     body: bytes
     multipart: bool
@@ -57,19 +61,25 @@ class DecisionRequest:
     language_header: str | None
 
 
-def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret: bytes) -> DecisionRequest:
+def read_request(
+    dialect: Dialect, body: bytes, headers: Mapping[str, str], limits: Limits, secret: bytes
+) -> DecisionRequest:
     """`headers` has lower-case names and Latin-1 values. A body field wins over its header."""
     content_type = headers.get("content-type", "")
     multipart = content_type.lower().startswith("multipart/")
     start, end = _request_part(body, content_type) if multipart else (0, len(body))
     images = _other_parts(body[end:], content_type) if multipart else []
     fields = _read_object(body[start:end], limits)
-    _check_sizes(questions_of(fields), limits)
+    _check_sizes(fields.get("questions"), limits)
 
     field_count = len(fields)
     ours, places = _take_ours(fields, headers)
+    # OpenAI's API has no field for the language.
+    languages = {name: fields.pop(name) for name in LANGUAGE_FIELDS if name in fields} if dialect is OPENAI else {}
     if len(fields) < field_count:
         body = body[:start] + dumps(fields) + body[end:]
+    if dialect is OPENAI:
+        fields = named(fields | languages)
     if SEGMENT in ours:
         fields[SEGMENT] = read_segment(ours[SEGMENT], places[SEGMENT])
     if QUESTION_IDS in ours:
@@ -78,7 +88,7 @@ def read_request(body: bytes, headers: Mapping[str, str], limits: Limits, secret
     asks = _read_asks(fields, ours, places)
     reference = read_name(ours[_REFERENCE], _REFERENCE, places[_REFERENCE]) if _REFERENCE in ours else None
     same_state = None if reference else fingerprint(fields.get("state"), images + images_in(fields), secret)
-    return DecisionRequest(fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
+    return DecisionRequest(dialect, fields, body, multipart, same_state, asks, reference, headers.get(_LANGUAGE_HEADER))
 
 
 def _take_ours(fields: Json, headers: Mapping[str, str]) -> tuple[Json, dict[str, Place]]:
@@ -130,7 +140,7 @@ def _read_object(text: bytes, limits: Limits) -> Json:
     except ValueError as error:
         raise Invalid.at(("body",), f"send valid JSON: {error}") from None
     if not isinstance(fields, dict):
-        raise Invalid.at(("body",), "send a JSON object with `state` and `questions`")
+        raise Invalid.at(("body",), "send a JSON object with `questions`, and a `state` or an `input`")
     return fields
 
 
@@ -146,16 +156,20 @@ def _from_header(name: str, text: str) -> Any:
         return text
 
 
-def _check_sizes(questions: Json, limits: Limits) -> None:
+def _check_sizes(questions: Any, limits: Limits) -> None:
     """Only our own limits: whether a question is valid is for the upstream to say."""
+    if not isinstance(questions, (dict, list)):
+        return
     if len(questions) > limits.max_questions:
         message = f"more than the limit of {limits.max_questions} questions (max_questions); split the request"
         raise Invalid.at(("body", "questions"), message)
-    for name, question in questions.items():
-        criteria = question.get("criteria") if isinstance(question, dict) else None
-        if isinstance(criteria, (dict, list)) and len(criteria) > limits.max_options:
-            message = f"more than the limit of {limits.max_options} options (max_options); split the question"
-            raise Invalid.at(("body", "questions", name, "criteria"), message)
+    fields = ("criteria",) if isinstance(questions, dict) else ("choices", "levels")
+    for name, question in questions.items() if isinstance(questions, dict) else enumerate(questions):
+        for field in fields:
+            options = question.get(field) if isinstance(question, dict) else None
+            if isinstance(options, (dict, list)) and len(options) > limits.max_options:
+                message = f"more than the limit of {limits.max_options} options (max_options); split the question"
+                raise Invalid.at(("body", "questions", name, field), message)
 
 
 def _request_part(body: bytes, content_type: str) -> tuple[int, int]:

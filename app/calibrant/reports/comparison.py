@@ -14,13 +14,11 @@ from calibrant.promises.coverage import Coverage
 from calibrant.reports.evaluation import Evaluation, evaluate, judged_by
 from calibrant.reports.figures import Figure, Interval
 from calibrant.stats.arrays import Bools, mean_and_error
-from calibrant.stats.metrics import ece
+from calibrant.stats.metrics import Z_95, ece
 
 SETS = Ask(Coverage, 0.9)
 # A choice: with fewer items, a normal interval means little.
 _ITEMS_FOR_INTERVAL = 10
-# The standard errors on each side of a 95% normal interval.
-_STANDARD_ERRORS = 1.96
 
 
 class Side(Figure):
@@ -87,5 +85,5 @@ def compare_parts(parts: list[Part]) -> Comparison | None:
         active=side(lambda part: part.active),
         candidate=side(lambda part: part.candidate),
         nll_gain=gain,
-        interval=(gain - _STANDARD_ERRORS * error, gain + _STANDARD_ERRORS * error),
+        interval=(gain - Z_95 * error, gain + Z_95 * error),
     )

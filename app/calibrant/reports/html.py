@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant.promises.kinds import KINDS
-from calibrant.reports.figures import Report
 from calibrant.wire.jsontext import plain
 from calibrant.wire.moments import written
 
@@ -55,10 +54,9 @@ def environment(*packages: str) -> Environment:
     return made
 
 
-def as_html(report: Report, subject: str, *, framed: bool = False) -> str:
+def as_html(template: str, *, framed: bool, **values: object) -> str:
     """One page that needs nothing else. A `framed` one is for an iframe's `srcdoc`."""
-    template = environment().get_template("standalone.html")
-    return plain(template.render(report=report, subject=subject, framed=framed, now=time.time()))
+    return plain(environment().get_template(template).render(values, framed=framed, now=time.time()))
 
 
 def _when(moment: float | datetime, layout: str = "%Y-%m-%d %H:%M UTC") -> str:

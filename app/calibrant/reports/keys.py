@@ -27,13 +27,18 @@ def compared_sources(evidence: Evidence) -> list[str]:
     return sorted(source for source, _ in labels.most_common(_MOST_SOURCES)) if len(labels) > 1 else []
 
 
+def under_key(evidence: Evidence, source: str) -> Evidence:
+    """With this source's labels for the truth."""
+    gold = np.array([_option_of(source, votes) for votes in evidence.catalogue.votes])
+    return evidence.relabelled(gold[evidence.votes])
+
+
 def answer_keys(evidence: Evidence, sources: list[str], calibrator_of: CalibratorById) -> AnswerKeys:
     """`evidence` includes the answers whose sources tie."""
     all_votes = evidence.catalogue.votes
     by_source = []
     for source in sources:
-        gold = np.array([_option_of(source, votes) for votes in all_votes])[evidence.votes]
-        if own := settled(evidence.relabelled(gold)):
+        if own := settled(under_key(evidence, source)):
             losses = evaluate(own, calibrator_of).served.losses
             by_source.append(KeyFigures(source=source, **dict(metrics(losses, own.weight))))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from calibrant.rows.files import STANDARD_INPUT, file_rows, name_of
 from calibrant.rows.memory import as_json, frame_rows, is_frame, object_rows
 from calibrant.rows.row import Defaults, Row
 from calibrant.wire.jsontext import Json
+from calibrant.wire.listed import named_if_listed
 from calibrant.wire.request import QUESTION_IDS, read_question_ids
 
 
@@ -27,7 +29,7 @@ class Frame(Protocol):
 
 FileName: TypeAlias = str | PathLike[str]
 Rows: TypeAlias = FileName | Frame | Iterable[Mapping[Any, Any]] | Sequence[FileName | Frame]
-Questions: TypeAlias = FileName | Mapping[str, Any]
+Questions: TypeAlias = FileName | Mapping[str, Any] | list[Mapping[str, Any]]
 
 
 class Inputs:
@@ -39,7 +41,7 @@ class Inputs:
         if not isinstance(model, str | None):
             raise Invalid.at((), f"model must be its name as text, such as 'jev-1.13.0', not {model!r}")
         self._parts = _parts(rows)
-        request = {} if questions is None else _read_request(questions)
+        request = {} if questions is None else read_request(questions)
         self._defaults = Defaults(request.get("questions"), model, known, read_question_ids(request.get(QUESTION_IDS)))
 
     @property
@@ -50,6 +52,13 @@ class Inputs:
     def name(self) -> str:
         """For a message."""
         return ", ".join(name_of(part) for part in self._parts if isinstance(part, Path)) or "the rows"
+
+    def apart(self) -> list["Inputs"]:
+        """Each file, DataFrame or iterable by itself."""
+        alone = [copy(self) for _ in self._parts]
+        for inputs, part in zip(alone, self._parts, strict=True):
+            inputs._parts = [part]
+        return alone
 
     def __iter__(self) -> Iterator[Row]:
         number = 0
@@ -98,7 +107,7 @@ def _check_files(files: list[Path]) -> None:
         seen.add(identity)
 
 
-def _read_request(given: Questions) -> Json:
+def read_request(given: Questions) -> Json:
     """From a request's `questions` object, or a whole request."""
     name = "`questions`"
     if isinstance(given, str | PathLike):
@@ -111,14 +120,15 @@ def _read_request(given: Questions) -> Json:
         questions = given
     questions = as_json(questions, name)
     if isinstance(questions, dict) and _are_questions(questions.get("questions")):
-        return questions
+        return named_if_listed(questions)
     if not _are_questions(questions):
         example = '{"refund": {"type": "noul", "instructions": "Is a refund due?"}}'
         raise Invalid.at((), f"{name} must map each name to its question, as a request does: {example}")
-    return {"questions": questions}
+    return named_if_listed({"questions": questions})
 
 
 def _are_questions(value: Any) -> bool:
-    if not isinstance(value, dict) or not value:
+    if not isinstance(value, dict | list) or not value:
         return False
-    return all(isinstance(question, dict) and "type" in question for question in value.values())
+    questions = value.values() if isinstance(value, dict) else value
+    return all(isinstance(question, dict) and "type" in question for question in questions)

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from calibrant.rows.columns import Columns, is_blank, probabilities, text
+from calibrant.wire import listed_answers
 from calibrant.wire.answers import Answer, noul_answer, vector_answer
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import ABSTENTION, YES, Question, folded, read_question
@@ -59,6 +60,9 @@ class Layout:
 
     def body(self, values: list[float] | None, choice: str | None) -> Json:
         """The same answer in the API's shape."""
+        if self.question.is_listed:
+            answer = None if values is None else self.answer(values, choice)
+            return listed_answers.as_body(*answer) if answer else {"type": "refusal"}
         body: Json = {"type": self.question.type}
         if values is None:
             return body | {"probabilities": {}}
@@ -95,7 +99,7 @@ def worded_layout(name: str | None, request: Json, columns: Columns) -> Layout:
     for column, at in columns.options.items():
         if column in option_by_column:
             listed[option_by_column[column]] = at
-        elif column == ABSTENTION or not question.options:
+        elif not question.is_listed and (column == ABSTENTION or not question.options):
             # The answer brings options of its own, as an upstream's may.
             listed[column] = at
         else:

@@ -8,6 +8,7 @@ from calibrant.errors import Invalid
 from calibrant.rows.columns import has_probabilities, known_positions
 from calibrant.rows.row import Defaults, Row
 from calibrant.rows.tables import Table, table_rows
+from calibrant.wire.listed import named_if_listed
 from calibrant.wire.request import QUESTION_IDS
 
 _IN_WHOLE_ROWS = frozenset(("questions", "targets", "response"))
@@ -52,6 +53,7 @@ def whole_rows(origin: str, objects: Iterable[tuple[int, Any]], defaults: Defaul
             fields["questions"] = defaults.questions
             if defaults.question_ids:
                 fields.setdefault(QUESTION_IDS, dict(defaults.question_ids))
+        row.fields = named_if_listed(fields)
         response = fields.get("response")
         if defaults.model and isinstance(response, dict) and not response.get("model"):
             response["model"] = defaults.model

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
 from calibrant.rows.targets import labels_in, read_target, says_no
-from calibrant.wire.answers import Answer, has_non_numbers, model_of, read_activations, read_answer
+from calibrant.wire.answers import Answer, has_non_numbers, model_of, read_activations
 from calibrant.wire.copies import fingerprint, images_in
-from calibrant.wire.jsontext import Json, plain
+from calibrant.wire.dialects import Dialect, answers_of, dialect_of
+from calibrant.wire.images import mentions_image
+from calibrant.wire.jsontext import Json, dumps, plain
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import ABSTENTION, Question, folded
@@ -78,12 +80,17 @@ class _About(NamedTuple):
 
 @dataclass(slots=True)
 class Row:
-    """`origin` and `place` name it in an error, as in "rows.csv, line" and 7. `number` counts through all inputs."""
+    """`origin` and `place` name it in an error, as in "rows.csv, line" and 7. `number` counts through all inputs.
+
+    Rows that make the same request get one answer, unless their `take` differs. `seconds` is how long it took to come.
+    """
 
     fields: Json
     origin: str
     place: int
     number: int
+    take: int = field(default=0, kw_only=True)
+    seconds: float | None = field(default=None, kw_only=True)
 
     @property
     def state_length(self) -> int:
@@ -96,6 +103,14 @@ class Row:
     @property
     def is_answered(self) -> bool:
         return self.fields.get("response") is not None
+
+    @property
+    def can_be_asked(self) -> bool:
+        """Whether it holds its state, and any image that it was asked with."""
+        fields = self.fields
+        if fields.get("state") is None:
+            return False
+        return bool(fields.get("images")) or not mentions_image(dumps([fields["state"], fields["questions"]]))
 
     @property
     def is_partial(self) -> bool:
@@ -117,7 +132,7 @@ class Row:
                 raise self.error(f"the key {key!r} must be written {meant!r}")
         self.check_naming()
         if not isinstance(fields.get("questions"), dict):
-            raise self.error("`questions` must be an object that maps each name to its question")
+            raise self.error("`questions` must be an object that maps each name to its question, or a list of them")
         if not isinstance(fields.get("targets") or {}, dict):
             raise self.error('`targets` must be an object, as in {"team": {"label": "billing"}}')
 
@@ -131,8 +146,11 @@ class Row:
         if language not in (None, "") and not normal_tag(language):
             raise self.error("`lang` must be a language tag such as de or pt-BR; leave it out to have it detected")
 
-    def has_labels(self, *, only_counting: bool = False) -> bool:
-        """Whether an answer would be worth paying for. A bad label is refused now, before one is."""
+    def has_labels(self, *, only_counting: bool = False, contested: bool = False) -> bool:
+        """Whether an answer would be worth paying for. A bad label is refused now, before one is.
+
+        With `contested`, so is an answer on which the sources tie.
+        """
         found = False
         for name, target in (self.fields.get("targets") or {}).items():
             question = self._question(name)
@@ -140,10 +158,10 @@ class Row:
                 # Only the answer will say what the options are.
                 found = True
                 continue
-            if self.fields.get("abstain"):
+            if question.may_abstain:
                 question = question.offering([ABSTENTION])
             truth = self._truth(name, question, target)
-            if truth and truth.gold != CONTESTED:
+            if truth and (contested or truth.gold != CONTESTED):
                 found = found or not only_counting or (truth.said != "other" and truth.weight > 0)
         return found and not (only_counting and self._is_marked_not_random)
 
@@ -156,7 +174,12 @@ class Row:
         found = set()
         for name, target in (self.fields.get("targets") or {}).items():
             question = self._question(name)
-            if question and question.type != "noul" and ABSTENTION not in map(folded, question.options):
+            if (
+                question
+                and question.type != "noul"
+                and not question.is_listed
+                and ABSTENTION not in map(folded, question.options)
+            ):
                 labels = {folded(str(label)) for label in labels_in(target)}
                 if ABSTENTION in labels:
                     found.add(question.identity)
@@ -178,7 +201,7 @@ class Row:
         response = self.fields.get("response")
         if response is None:
             raise self.error("no recorded `response`; add one, or have `calibrant fit --upstream URL` ask for it")
-        if cause := unusable_response(response, raw_only=raw_only):
+        if cause := unusable_response(response, dialect_of(self.fields), raw_only=raw_only):
             raise self.error(cause)
         checked: Json = response
         return checked
@@ -274,10 +297,10 @@ class Row:
     def _answer(self, name: str) -> tuple[Answer | None, Json]:
         """None if it has no usable probabilities; and all the fields that the upstream gave it."""
         question = self._question(name)
-        body = self.fields["response"]["answers"].get(name)
+        body = answers_of(self.fields, self.fields["response"]).get(name)
         if body is None:
             raise self.error(f"the response has no answer to {name!r}; record it again, or drop the target")
-        answer = read_answer(question, body)
+        answer = dialect_of(self.fields).read_answer(question, body)
         if answer is None and has_non_numbers(body):
             raise self.error(f"the probabilities of {name!r} are not all numbers; write them without quotes")
         return answer, body
@@ -289,10 +312,10 @@ class Row:
             raise self.error(f"the label of {name!r}: {error}") from None
 
 
-def unusable_response(response: Any, *, raw_only: bool) -> str | None:
+def unusable_response(response: Any, dialect: Dialect, *, raw_only: bool) -> str | None:
     """Why it cannot be used, if it cannot."""
-    if not isinstance(response, dict) or not isinstance(response.get("answers"), dict):
-        return "`response` must be the upstream's reply, an object with `answers`"
+    if not isinstance(response, dict) or not isinstance(response.get("answers"), dialect.answers_are):
+        return f"`response` must be the upstream's reply, an object with `answers` as {dialect.path} gives them"
     if raw_only and "x_calibrant" in response:
         return (
             "the response holds `x_calibrant`, so it is already calibrated; "

@@ -20,6 +20,7 @@ from calibrant.rows.layouts import FilledColumns, Layout, unworded_layout, worde
 from calibrant.rows.row import Defaults, Row
 from calibrant.wire.answers import Answer, model_of
 from calibrant.wire.jsontext import Json, dumps, loads
+from calibrant.wire.listed import Listed, with_names
 from calibrant.wire.questions import Question
 from calibrant.wire.request import QUESTION_IDS
 
@@ -61,8 +62,9 @@ class TableRow(Row):
         if "response" not in self.fields:
             if not self.layout.positions:
                 raise self.error("no probabilities; add their columns, or have `calibrant fit --upstream URL` ask")
-            body = self.layout.body(self.values, self.choice)
-            self.fields["response"] = self.head | {"answers": {self.layout.name: body}}
+            answers = {self.layout.name: self.layout.body(self.values, self.choice)}
+            is_listed = self.layout.question.is_listed
+            self.fields["response"] = self.head | {"answers": with_names(answers) if is_listed else answers}
         return Row.response(self, raw_only=raw_only)
 
     def _model(self, *, raw_only: bool) -> str:
@@ -130,7 +132,8 @@ class _Converter:
             return Row(fields, self._origin, place, self._number)
 
         layout = self._layout(text(given.get("question")))
-        fields["questions"] = {layout.name: layout.asked}
+        questions = {layout.name: layout.asked}
+        fields["questions"] = Listed(with_names(questions)) if layout.question.is_listed else questions
         if layout.question.id:
             fields[QUESTION_IDS] = {layout.name: layout.question.id}
         if "label" in self._columns.named:

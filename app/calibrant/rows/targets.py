@@ -54,7 +54,7 @@ def write_target(question: Question, truth: Truth) -> Json:
     def shares(dist: list[float]) -> dict[str, float]:
         return dict(zip(question.options, dist, strict=True))
 
-    target: Json = {"label": label_of(question, truth.gold)}
+    target: Json = {"label": None if truth.gold == CONTESTED else label_of(question, truth.gold)}
     if question.is_numbered:
         target[NUMBERING_KEY] = question.own_numbering
     if truth.dist:

@@ -18,7 +18,7 @@ _MOST_RESAMPLED = 20_000
 # The ends of a 95% interval, and the median between them.
 _INTERVAL_QUANTILES = (0.025, 0.5, 0.975)
 # The normal distribution's 97.5% quantile, which gives a 95% interval.
-_Z_95 = 1.959964
+Z_95 = 1.959964
 # The 5% of `coverage@5%`, as one error in this many answers, so that whole counts are compared exactly.
 _ANSWERS_PER_ERROR = 20
 # A numerical tolerance: scores this close are taken to differ by rounding alone, and tie.
@@ -185,9 +185,9 @@ def wilson(happened: Floats | Bools, items: Ints, weights: Floats) -> tuple[floa
 
 def wilson_on(share: float, size: float) -> tuple[float, float]:
     """The same for a share of this many independent answers."""
-    z_squared = _Z_95 * _Z_95
+    z_squared = Z_95 * Z_95
     middle = share * size + z_squared / 2
-    half_width = _Z_95 * np.sqrt(share * (1 - share) * size + z_squared / 4)
+    half_width = Z_95 * np.sqrt(share * (1 - share) * size + z_squared / 4)
     lower = (middle - half_width) / (size + z_squared)
     upper = (middle + half_width) / (size + z_squared)
     return float(max(0, lower)), float(min(1, upper))

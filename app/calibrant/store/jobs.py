@@ -92,6 +92,12 @@ def renew(database: Database, job: int) -> None:
         connection.execute(_running(job).values(alive_at=database.now(connection)))
 
 
+def tell(database: Database, job: int, progress: str) -> None:
+    """It stands as the job's reason until the job ends."""
+    with database.transaction(_LOCK) as connection:
+        connection.execute(_running(job).values(reason=progress))
+
+
 def give_up(database: Database, job: int, status: Literal["declined", "failed"], reason: str) -> None:
     with database.transaction(_LOCK) as connection:
         connection.execute(_running(job).values(status=status, reason=reason))

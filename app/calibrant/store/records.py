@@ -84,6 +84,10 @@ def id_at(moment: float) -> str:
     return microseconds.to_bytes(_TIME_DIGITS // 2).hex()
 
 
+def moment_of(decision: str) -> float:
+    return int(decision[:_TIME_DIGITS], 16) / 1e6
+
+
 def just_after(decision: str) -> str:
     """What sorts between this id and the next."""
     return f"{decision}0"

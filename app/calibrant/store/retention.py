@@ -12,7 +12,7 @@ from calibrant.store import watches
 from calibrant.store.database import Database, DiskFull
 from calibrant.store.decisions import Reader, Where, reviewed_answers
 from calibrant.store.records import id_at
-from calibrant.store.tables import decisions, labels, questions
+from calibrant.store.tables import decisions, labels, questions, reasked
 from calibrant.store.tables import watches as watch_table
 from calibrant.store.writer import RENEW_SECONDS
 
@@ -82,6 +82,7 @@ def delete_decisions(database: Database, connection: sa.Connection, ids: Sequenc
     for start in range(0, len(ids), _BATCH):
         part = ids[start : start + _BATCH]
         connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
+        connection.execute(sa.delete(reasked).where(database.among(reasked.c.decision_id, part)))
         if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
             on_labels = watch_table.c.key.in_([watches.NEWEST_LABELS, watches.ALL_LABELS])
             connection.execute(sa.delete(watch_table).where(on_labels))

@@ -122,6 +122,20 @@ attempts = Table(
     Column("through", Double, nullable=False),
 )
 
+# What `model` said when it was asked about a decision's state, by the key of that request. With no `response`, the
+# request was refused, or its reply never came.
+reasked = Table(
+    "reasked",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("decision_id", _Id, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("answered_by", Text),
+    Column("response", Text),
+    Index("reasked_by_decision", "decision_id"),
+)
+
 # The tickets that were erased, each by a hash of its reference.
 erasures = Table(
     "erasures",

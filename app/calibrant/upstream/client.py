@@ -17,7 +17,6 @@ from calibrant.upstream.pool import Answering, Pool, abort
 from calibrant.upstream.reply import Headers, Reply, Unreadable
 from calibrant.wire.encodings import decompress_aside
 
-DECISIONS_PATH = "/v1/systemone"
 MODELS_PATH = "/v1/models"
 
 _HIGHEST_STATUS = 599

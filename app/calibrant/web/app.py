@@ -79,5 +79,5 @@ async def _handle(request: Request, raised: Exception) -> Response:
     assert isinstance(error, CalibrantError)
     if request.scope["path"].startswith("/ui"):
         return session.error_page(request, error)
-    status, headers, body = reply_for(error)
+    status, headers, body = reply_for(error, request.scope["path"])
     return Response(body, status, dict(headers) | extra)

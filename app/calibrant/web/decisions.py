@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from calibrant.deciding.systemone import served_body
+from calibrant.deciding.exchange import served_body
 from calibrant.errors import NotFound
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where, id_from_end

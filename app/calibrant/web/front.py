@@ -9,15 +9,17 @@ from calibrant.errors import CalibrantError
 from calibrant.proxy.request import DecisionRequest, read_request
 from calibrant.runtime import Runtime
 from calibrant.timers import Timers
-from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
+from calibrant.upstream.client import MODELS_PATH
 from calibrant.upstream.reply import Reply
 from calibrant.web.auth import Guard
 from calibrant.web.body import Admission, InFlight
 from calibrant.web.errors import reply_for
 from calibrant.web.hangups import WATCH_AFTER_SECONDS, HangUpWatch
+from calibrant.wire.dialects import DIALECTS, Dialect
 from calibrant.wire.encodings import SMALL_BODY, large_bodies
 
-_ROUTES = {("POST", DECISIONS_PATH): "systemone", ("GET", MODELS_PATH): "models"}
+_DIALECTS = {dialect.route: dialect for dialect in DIALECTS}
+_ROUTES = {("POST", dialect.path): dialect.route for dialect in DIALECTS} | {("GET", MODELS_PATH): "models"}
 
 
 class Front:
@@ -38,16 +40,16 @@ class Front:
             return
         try:
             with Admission(self._in_flight) as admission:
-                status, headers, body = await self._proxy(scope, receive, admission)
+                status, headers, body = await self._proxy(_DIALECTS.get(route), scope, receive, admission)
         except CalibrantError as error:
-            status, headers, body = reply_for(error)
+            status, headers, body = reply_for(error, scope["path"])
         self._runtime.metrics.requests(route, status).inc()
         encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
         encoded.append((b"content-length", b"%d" % len(body)))
         await send({"type": "http.response.start", "status": status, "headers": encoded})
         await send({"type": "http.response.body", "body": body})
 
-    async def _proxy(self, scope: Scope, receive: Receive, admission: Admission) -> Reply:
+    async def _proxy(self, dialect: Dialect | None, scope: Scope, receive: Receive, admission: Admission) -> Reply:
         runtime = self._runtime
         target = scope["path"]
         listed = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
@@ -55,12 +57,12 @@ class Front:
         self._guard.check_caller(headers)
         if query := scope["query_string"]:
             target += "?" + query.decode("latin-1")
-        if scope["method"] == "GET":
+        if dialect is None:
             with HangUpWatch(receive, self._slow_calls):
                 return await runtime.forwarder.forward("GET", target, listed, b"", admission.hold)
         body = await admission.read(receive, headers, "max_request_bytes")
         start = perf_counter()
-        request = await self._read(body, headers, admission)
+        request = await self._read(dialect, body, headers, admission)
         del body
         if not request.multipart and headers.get("content-type") != "application/json":
             listed = [header for header in listed if header[0] != "content-type"]
@@ -75,9 +77,11 @@ class Front:
             runtime.metrics.overhead.observe(sent - start + perf_counter() - answered)
         return reply
 
-    async def _read(self, body: bytes, headers: dict[str, str], admission: Admission) -> DecisionRequest:
+    async def _read(
+        self, dialect: Dialect, body: bytes, headers: dict[str, str], admission: Admission
+    ) -> DecisionRequest:
         admission.hold_parsed(body)
-        arguments = body, headers, self._runtime.settings, self._guard.fingerprint_secret
+        arguments = dialect, body, headers, self._runtime.settings, self._guard.fingerprint_secret
         if len(body) <= SMALL_BODY:
             return read_request(*arguments)
         return await asyncio.get_running_loop().run_in_executor(large_bodies, read_request, *arguments)

@@ -10,8 +10,19 @@ from pydantic.json_schema import models_json_schema
 from calibrant.calibration.file import CalibrationFile
 from calibrant.feedback.job_records import Recalibration
 from calibrant.promises.kinds import KINDS
-from calibrant.upstream.client import DECISIONS_PATH, MODELS_PATH
-from calibrant.web.schemas import DecisionRequest, DecisionResponse, Error, Labels, Problems, SuspensionRequest
+from calibrant.upstream.client import MODELS_PATH
+from calibrant.web.schemas import (
+    DecisionRequest,
+    DecisionResponse,
+    Error,
+    Labels,
+    ListedError,
+    ListedRequest,
+    ListedResponse,
+    Problems,
+    SuspensionRequest,
+)
+from calibrant.wire.dialects import OPENAI, SYSTEMONE
 from calibrant.wire.jsontext import Json
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -94,30 +105,54 @@ _PROXIED = (
     | {"default": {"description": "The upstream's own error, with its status, body and headers"}}
 )
 _MULTIPART = {"type": "object", "properties": {"request": {"type": "string"}}, "additionalProperties": _BINARY}
-_PROXIED_PATHS = {
-    DECISIONS_PATH: {
-        "post": {
-            "tags": ["decisions"],
-            "summary": "Decide",
-            "description": "The upstream's route, calibrated and logged. The body may be compressed with zstd or gzip.",
-            "operationId": "decide",
-            "security": [{"ApiKey": []}, {}],
-            "parameters": [
-                {"name": f"Calibrant-{name}", "in": "header", "schema": schema, "description": "The body's field wins"}
-                for name, schema in _HEADERS.items()
-            ],
-            **body_of(DecisionRequest, _REQUEST, {"multipart/form-data": {"schema": _MULTIPART}}),
-            "responses": {
-                "200": {
-                    "description": "The calibrated answers",
-                    "headers": {"Calibrant-Decision-Id": {"schema": {"type": "string"}}},
-                    "content": _json(DecisionResponse, _RESPONSE),
-                },
-                **_WITH_BODY,
-                **_PROXIED,
+_LISTED_REQUEST = {
+    "model": "gpt-6-luna",
+    "input": "We were billed twice for March.",
+    "questions": [{"type": "predicate", "name": "refund", "instructions": "Is a refund due?"}],
+    "max_error": 0.05,
+}
+
+
+def _deciding(summary: str, body: Json, answers: Json, errors: Json) -> Json:
+    operation = {
+        "tags": ["decisions"],
+        "summary": summary,
+        "description": "The upstream's route, calibrated and logged. The body may be compressed with zstd or gzip.",
+        "operationId": summary.lower().replace(" ", "_"),
+        "security": [{"ApiKey": []}, {}],
+        "parameters": [
+            {"name": f"Calibrant-{name}", "in": "header", "schema": schema, "description": "The body's field wins"}
+            for name, schema in _HEADERS.items()
+        ],
+        **body,
+        "responses": {
+            "200": {
+                "description": "The calibrated answers",
+                "headers": {"Calibrant-Decision-Id": {"schema": {"type": "string"}}},
+                "content": answers,
             },
-        }
-    },
+            **errors,
+        },
+    }
+    return {"post": operation}
+
+
+_PROXIED_PATHS = {
+    SYSTEMONE.path: _deciding(
+        "Decide",
+        body_of(DecisionRequest, _REQUEST, {"multipart/form-data": {"schema": _MULTIPART}}),
+        _json(DecisionResponse, _RESPONSE),
+        _WITH_BODY | _PROXIED,
+    ),
+    OPENAI.path: _deciding(
+        "Decide With OpenAI",
+        body_of(ListedRequest, _LISTED_REQUEST),
+        _json(ListedResponse),
+        {
+            status: error | {"content": _json(ListedError)} if "content" in error else error
+            for status, error in (_WITH_BODY | _PROXIED).items()
+        },
+    ),
     MODELS_PATH: {
         "get": {
             "tags": ["decisions"],
@@ -143,6 +178,7 @@ def describe(app: FastAPI) -> Json:
                 operation["responses"] |= _errors(_404="There is no such thing")
     document["paths"] = _PROXIED_PATHS | document["paths"]
     models: list[Any] = [DecisionRequest, DecisionResponse, Labels, Recalibration, SuspensionRequest, Error, Problems]
+    models += [ListedRequest, ListedResponse, ListedError]
     extra = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)[1]["$defs"]
     components = document["components"]
     schemas = components["schemas"] | extra

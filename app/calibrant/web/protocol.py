@@ -214,7 +214,8 @@ class BoundedProtocol(HttpToolsProtocol):
         else:
             may_reply = not self.cycle.response_started
         if may_reply and not self.transport.is_closing():
-            status, _, body = reply_for(error)
+            target = getattr(self, "url", b"").decode("latin-1")
+            status, _, body = reply_for(error, target.partition("?")[0])
             head = b"HTTP/1.1 %d \r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
             self.transport.write(head % (status, len(body)) + body)
         self.transport.close()

@@ -42,12 +42,7 @@ _Promised: Any = create_model(
 )
 
 
-class DecisionRequest(_Asks):
-    """The upstream's request. All but the promises, `trust`, `reference`, `segment` and the ids is forwarded."""
-
-    model: str | None = None
-    state: Content
-    questions: dict[str, Question]
+class _OurFields(_Asks):
     trust: bool | None = Field(default=None, description="Add `expected_error` and `trust`")
     reference: str | int | None = Field(default=None, description="The caller's own id, for late labels")
     segment: str | int | None = Field(default=None, description="A part of the caller's traffic, such as a tenant")
@@ -57,7 +52,46 @@ class DecisionRequest(_Asks):
     language: str | None = Field(default=None, description="Else `lang`, the header, or detected from the state")
 
 
-class Answer(_Promised):
+class DecisionRequest(_OurFields):
+    """The upstream's request. All but the promises, `trust`, `reference`, `segment` and the ids is forwarded."""
+
+    model: str | None = None
+    state: Content
+    questions: dict[str, Question]
+
+
+class ListedChoice(_Open):
+    value: str | bool
+    description: str | None = None
+
+
+class ListedLevel(_Open):
+    label: str
+    description: str | None = None
+
+
+class ListedQuestion(_Open):
+    type: str = Field(description="choice, score or predicate; other types pass through")
+    name: str | None = Field(default=None, description="With none it goes by its position, and if shared by `name#2`")
+    instructions: Content = None
+    choices: list[ListedChoice] | None = None
+    levels: list[ListedLevel] | None = None
+
+
+class ListedRequest(_OurFields):
+    """OpenAI's request. Calibrant's fields, `language` among them, are not forwarded."""
+
+    model: str
+    input: str | list[dict[str, Any]]
+    questions: list[ListedQuestion]
+
+
+class _OurAnswer(_Promised):
+    expected_error: float | None = Field(default=None, description="Predicted total variation distance to the truth")
+    trust: Trust | None = None
+
+
+class Answer(_OurAnswer):
     """The upstream's answer with calibrated probabilities, and the fields that were asked for."""
 
     type: str | None = None
@@ -66,8 +100,25 @@ class Answer(_Promised):
     choice: str | None = None
     score: float | None = None
     confidence: float | None = None
-    expected_error: float | None = Field(default=None, description="Predicted total variation distance to the truth")
-    trust: Trust | None = None
+
+
+class ListedProbability(_Open):
+    value: str | bool | int
+    label: str | None = None
+    probability: float
+
+
+class ListedAnswer(_OurAnswer):
+    """The same in OpenAI's shape. A refusal passes through."""
+
+    type: str | None = None
+    name: str | None = None
+    probabilities: list[ListedProbability] | None = None
+    probability: float | None = None
+    choice: str | bool | None = None
+    score: float | None = None
+    confidence: float | None = None
+    set: list[str | bool | int] | None = Field(default=None, description="Values; for a predicate, `yes` and `no`")
 
 
 class Treatment(BaseModel):
@@ -77,7 +128,7 @@ class Treatment(BaseModel):
     labels_needed: dict[str, int] | None = Field(
         default=None, description="For each option whose recall is null, the fewest labels of it that would earn it"
     )
-    upstream_choice: str | None = Field(default=None, description="The model's own top option, where another is served")
+    upstream_choice: str | bool | int | None = Field(default=None, description="The model's own, if another is served")
 
 
 class Stamp(BaseModel):
@@ -91,6 +142,12 @@ class Stamp(BaseModel):
 class DecisionResponse(_Open):
     model: str | None = None
     answers: dict[str, Answer]
+    x_calibrant: Stamp
+
+
+class ListedResponse(_Open):
+    model: str | None = None
+    answers: list[ListedAnswer]
     x_calibrant: Stamp
 
 
@@ -123,6 +180,17 @@ class ErrorDetail(BaseModel):
 
 class Error(BaseModel):
     detail: ErrorDetail
+
+
+class ListedErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class ListedError(BaseModel):
+    error: ListedErrorDetail
 
 
 class ProblemDetail(BaseModel):

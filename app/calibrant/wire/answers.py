@@ -1,4 +1,4 @@
-"""Read an upstream answer as a vector, and write a vector back with every field that derives from it."""
+"""Read an answer of `/v1/systemone` as a vector, and write a vector back with every field that derives from it."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,11 @@ from calibrant.wire.jsontext import Json, plain
 from calibrant.wire.questions import ABSTENTION, Question
 
 # Exact types, since a bool is an int too.
-_NUMBERS = frozenset((int, float))
+NUMBERS = frozenset((int, float))
 # Far past any real value, and far short of overflow.
 _LARGEST_WEIGHT = 1e100
 _LARGEST_IN_LAYER = 1e30
-_LONGEST_MODEL_NAME = 200
+LONGEST_MODEL_NAME = 200
 _BEFORE_CHECKPOINT = "#"
 # Laya rounds to four decimals.
 _ROUNDING = 1e-3
@@ -30,11 +30,11 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
         return None
     if question.type == "noul":
         yes = body.get("noul")
-        if yes is None or type(yes) not in _NUMBERS or not 0 <= yes <= 1:
+        if yes is None or type(yes) not in NUMBERS or not 0 <= yes <= 1:
             return None
         return noul_answer(question, yes)
     table = body.get("probabilities")
-    if not isinstance(table, dict) or not table or not _NUMBERS.issuperset(map(type, table.values())):
+    if not isinstance(table, dict) or not table or not NUMBERS.issuperset(map(type, table.values())):
         return None
     if table.keys() == question.index.keys():
         raw = list(map(table.__getitem__, question.options))
@@ -65,8 +65,12 @@ def has_non_numbers(body: Any) -> bool:
     if not isinstance(body, dict):
         return True
     table = body.get("probabilities")
-    values = table.values() if isinstance(table, dict) else [body.get("noul", 0)]
-    return not _NUMBERS.issuperset(map(type, values))
+    values = [body.get("noul", 0), body.get("probability", 0)]
+    if isinstance(table, dict):
+        values = list(table.values())
+    elif isinstance(table, list):
+        values = [entry.get("probability") for entry in table if isinstance(entry, dict)]
+    return not NUMBERS.issuperset(map(type, values))
 
 
 def write_answer(body: Json, question: Question, probabilities: list[float], top: int) -> None:
@@ -79,11 +83,9 @@ def write_answer(body: Json, question: Question, probabilities: list[float], top
     if question.type == "choice" or "choice" in body:
         body["choice"] = question.options[top]
     if question.ordered:
-        body["score"], confidence = _score(probabilities[: question.ordered])
+        body["score"], confidence = score_of(probabilities[: question.ordered])
     else:
-        # How far the top option stands from an even share towards certainty.
-        count = len(probabilities)
-        confidence = max(0.0, (count * probabilities[top] - 1) / (count - 1)) if count > 1 else 1.0
+        confidence = choice_confidence(probabilities, top)
     if "confidence" in body:
         body["confidence"] = probabilities[top] if is_top_probability else confidence
     if "answer_confidence" in body:
@@ -109,7 +111,7 @@ def model_of(response: Json) -> str:
     routing = response.get("routing")
     if isinstance(routing, dict) and isinstance(routing.get("model"), str):
         model = f"{model}{_BEFORE_CHECKPOINT}{routing['model']}"
-    return plain(model[:_LONGEST_MODEL_NAME])
+    return plain(model[:LONGEST_MODEL_NAME])
 
 
 def without_checkpoint(model: str) -> str:
@@ -122,7 +124,7 @@ def read_activations(value: Any) -> dict[str, list[float]]:
         return {}
     layers = {}
     for name, numbers in value.items():
-        if not isinstance(numbers, list) or not numbers or not _NUMBERS.issuperset(map(type, numbers)):
+        if not isinstance(numbers, list) or not numbers or not NUMBERS.issuperset(map(type, numbers)):
             continue
         if min(numbers) > -_LARGEST_IN_LAYER and max(numbers) < _LARGEST_IN_LAYER:
             layers[plain(name)] = numbers
@@ -134,7 +136,7 @@ def _is_layas_noul(body: Json) -> bool:
     if "answer_confidence" in body:
         return True
     confidence = body["confidence"]
-    return type(confidence) in _NUMBERS and abs(confidence - max(body["noul"], 1 - body["noul"])) < _ROUNDING
+    return type(confidence) in NUMBERS and abs(confidence - max(body["noul"], 1 - body["noul"])) < _ROUNDING
 
 
 def _write_layas_fields(body: Json, top_probability: float, jev_confidence: float) -> None:
@@ -151,7 +153,13 @@ def _write_layas_fields(body: Json, top_probability: float, jev_confidence: floa
             body["low_confidence"] = True
 
 
-def _score(probabilities: list[float]) -> tuple[float, float]:
+def choice_confidence(probabilities: list[float], top: int) -> float:
+    """How far the top option stands from an even share towards certainty."""
+    count = len(probabilities)
+    return max(0.0, (count * probabilities[top] - 1) / (count - 1)) if count > 1 else 1.0
+
+
+def score_of(probabilities: list[float]) -> tuple[float, float]:
     """The expected step and its confidence, from the probabilities of a score's steps without any abstention."""
     count = len(probabilities)
     total = sum(probabilities) or 1.0

@@ -40,15 +40,18 @@ class Keys(NamedTuple):
     known_as: tuple[str, ...]
 
     @classmethod
-    def of(cls, parts: Parts, question_id: str | None) -> "Keys":
+    def of(cls, parts: Parts, question_id: str | None, listed_as: Any) -> "Keys":
+        """`listed_as` is the question's own object, if the parts were taken from one of another shape."""
         as_worded = _digest(list(parts))
         as_tidied = _digest(tidied(list(parts)))
+        is_plain = question_id is None and listed_as is None
+        exact = as_worded if is_plain else _digest([*parts, question_id, listed_as])
         if question_id is None:
             # Format 1 knows a question by its exact wording alone.
-            return cls(as_worded, as_tidied, _distinct(as_worded, as_tidied))
+            return cls(exact, as_tidied, _distinct(as_worded, as_tidied))
         named, _, shape = question_id.rpartition("-")
         identity = named if shape == parts.shape else _digest([question_id, parts.shape])
-        return cls(_digest([*parts, question_id]), identity, _distinct(identity, as_worded, as_tidied))
+        return cls(exact, identity, _distinct(identity, as_worded, as_tidied))
 
     def offering(self, options: tuple[str, ...]) -> "Keys":
         """Those of the same question with the options that an answer brought."""

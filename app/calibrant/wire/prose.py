@@ -6,11 +6,12 @@ Fitted files depend on these words, so a change to them needs a new format. The 
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice
 from typing import Any
 
 from calibrant.wire.markup import DATA_URL, MARKUP, body_start, unquoted
+from calibrant.wire.parts import content_of, is_of_tool
 from calibrant.wire.strings import texts
 
 # The characters that are read. A ticket says what it is about early, and more would cost every decision time.
@@ -33,7 +34,7 @@ _WORD = re.compile(rf"[^{_SEPARATORS}{_IDEOGRAPHS}]+|[{_IDEOGRAPHS}]")
 
 def words_of(state: Any) -> str:
     """With one space between them. The texts of a structured state share the room, the short ones whole."""
-    written = islice(filterfalse(DATA_URL.match, texts(state, _latest_turn_first)), _MOST_TEXTS)
+    written = islice(filterfalse(DATA_URL.match, texts(state, _latest_turn_first, _values)), _MOST_TEXTS)
     bodies = _cut_to_share([text[body_start(text) :] for text in written], _MOST_MARKUP)
     text = " ".join(_cut_to_share(list(map(_plain, bodies)), LONGEST - len(bodies)))
     spelt_alike = unicodedata.normalize("NFKC", html.unescape(text))[:LONGEST].casefold()
@@ -41,8 +42,13 @@ def words_of(state: Any) -> str:
 
 
 def _latest_turn_first(values: list[Any]) -> Iterator[Any]:
-    is_chat = bool(values) and _is_turn(values[0])
+    is_chat = bool(values) and (_is_turn(values[0]) or is_of_tool(values[0]))
     return map(_said, reversed(values)) if is_chat else iter(values)
+
+
+def _values(part: dict[str, Any]) -> Iterable[Any]:
+    content = content_of(part)
+    return part.values() if content is None else content
 
 
 def _is_turn(value: Any) -> bool:

@@ -6,13 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from calibrant.wire.identity import Keys, Parts
 from calibrant.wire.images import without_image_names
 from calibrant.wire.jsontext import Json, dumps, loads
+from calibrant.wire.listed import TYPE_OF, Listed, choices_of, listed_parts
 
 TYPES = ("choice", "score", "noul")
+_LISTED_TYPES = tuple(TYPE_OF)
+_LISTED_MARK = "listed"
 NOUL_OPTIONS = ("no", "yes")
 YES = NOUL_OPTIONS.index("yes")
 ABSTENTION = "unknown"
@@ -36,7 +39,8 @@ class Question:
     """A question apart from its name; two are equal when their keys are. Probabilities follow the order of `options`.
 
     The first `ordered` options are the steps of a scale. `wording` is the JSON of [the question as asked, `abstain`,
-    `reasoning`] and any id. `numbering` is how its labels are to be read, where that has been settled.
+    `reasoning`], then any id, and a mark if it came in a list. `numbering` is how its labels are to be read, where that
+    has been settled.
     """
 
     key: str
@@ -62,18 +66,46 @@ class Question:
         given = {"abstain": self.parts.abstain, "reasoning": self.parts.reasoning}
         return {name: value for name, value in given.items() if value}
 
-    @cached_property
+    @property
     def id(self) -> str | None:
         """The caller's own, from `question_ids`."""
-        return _read(self.wording.encode())[1]
+        return self._reading.id
+
+    @property
+    def parts(self) -> Parts:
+        return self._reading.parts
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it was asked in the shape of `/v1/decisions`."""
+        return self._reading.listed_as is not None
+
+    @property
+    def may_abstain(self) -> bool:
+        """Whether an answer may have the further option `unknown`."""
+        return bool(self.parts.abstain) and self.type != "noul" and not self.is_listed
 
     @cached_property
-    def parts(self) -> Parts:
-        return _read(self.wording.encode())[0]
+    def values(self) -> tuple[str | bool | int, ...]:
+        """Each option as its API writes it."""
+        if not self.is_listed or self.type == "noul":
+            return self.options
+        if self.type == "score":
+            return tuple(range(self.ordered))
+        choices = choices_of(self.asked)
+        return tuple(choices[option]["value"] for option in self.options)
+
+    @cached_property
+    def position_by_value(self) -> dict[Any, int]:
+        return {value: at for at, value in enumerate(self.values)}
+
+    @cached_property
+    def _reading(self) -> "_Reading":
+        return _read(self.wording.encode())
 
     @cached_property
     def keys(self) -> Keys:
-        as_asked = Keys.of(self.parts, self.id)
+        as_asked = Keys.of(*self._reading)
         return as_asked if as_asked.exact == self.key else as_asked.offering(self.options)
 
     @cached_property
@@ -123,6 +155,8 @@ class Question:
             if any(folded(str(label)) in self.steps_by(other) for other in NUMBERINGS):
                 known = ", ".join(self.steps_by(self.numbering))
                 raise ValueError(f"{label!r} is none of the levels' {self.numbering}; use one of {known}")
+        if type(label) is bool and self.type == "choice" and label in self.position_by_value:
+            return self.position_by_value[label]
         if type(label) is str and label in self.index:
             return self.index[label]
         if isinstance(label, float) and label.is_integer():
@@ -165,7 +199,7 @@ class Question:
     @cached_property
     def _numbers_in_names(self) -> dict[str, int]:
         """The steps by the number in each one's name, if those may be what labels mean."""
-        criteria = self.asked.get("criteria")
+        criteria = self.parts.criteria
         names = [str(name).strip().replace("−", "-") for name in criteria] if isinstance(criteria, dict | list) else []
         matches = {step: match for step, name in enumerate(names) if (match := _WHOLE_NUMBER.search(name))}
         found = {int(match["value"]): step for step, match in matches.items()}
@@ -180,7 +214,7 @@ class Question:
     @cached_property
     def descriptions(self) -> list[Any]:
         """What the question says about each option, or None."""
-        criteria = self.asked.get("criteria")
+        criteria = self.parts.criteria
         by_option: Json = {}
         if self.type == "score" and isinstance(criteria, list | dict):
             in_order = criteria.values() if isinstance(criteria, dict) else criteria
@@ -209,12 +243,20 @@ class Question:
 
     def _words_for(self, step: int) -> set[str]:
         """A step's number, its description, and its name in the criteria."""
-        criteria = self.asked.get("criteria")
+        criteria = self.parts.criteria
         names = list(criteria) if isinstance(criteria, dict) else []
         texts = [self.descriptions[step], *names[step : step + 1]]
         words = {folded(str(text)) for text in texts if text}
         # A step that is described as "5" is not step 5, so numbers count from 0 unless `numbering` says otherwise.
         return {str(step)} | {word for word in words if not word.isdigit()}
+
+
+class _Reading(NamedTuple):
+    """What a wording holds. `listed_as` is the question's own object, if it came in a list."""
+
+    parts: Parts
+    id: str | None
+    listed_as: Json | None
 
 
 class _Cache(dict[bytes, Question]):
@@ -237,10 +279,15 @@ _cache = _Cache()
 
 def read_question(asked: Any, request: Json, question_id: str | None = None) -> Question | None:
     """The question in a request or a row; None when it is of no type that has probabilities."""
-    if not isinstance(asked, dict) or asked.get("type") not in TYPES:
+    is_listed = type(request.get("questions")) is Listed
+    if not isinstance(asked, dict) or asked.get("type") not in (_LISTED_TYPES if is_listed else TYPES):
         return None
-    wording = asked, request.get("abstain") or None, request.get("reasoning") or None
-    return _cache[without_image_names(dumps(wording if question_id is None else (*wording, question_id)))]
+    wording = [asked, request.get("abstain") or None, request.get("reasoning") or None]
+    if is_listed:
+        wording += question_id, _LISTED_MARK
+    elif question_id is not None:
+        wording.append(question_id)
+    return _cache[without_image_names(dumps(wording))]
 
 
 def question_from(wording: str) -> Question:
@@ -248,17 +295,21 @@ def question_from(wording: str) -> Question:
 
 
 def _build(wording: bytes) -> Question:
-    parts, question_id = _read(wording)
-    keys = Keys.of(parts, question_id)
+    reading = _read(wording)
+    parts = reading.parts
+    keys = Keys.of(*reading)
     ordered = len(parts.options) if parts.type == "score" else 0
     question = Question(keys.exact, parts.type, parts.options, ordered, wording.decode())
-    # Where the cached property keeps it, which saves reading the wording again.
-    question.__dict__["keys"] = keys
+    # Where the cached properties keep them, which saves reading the wording again.
+    question.__dict__.update(keys=keys, _reading=reading)
     return question
 
 
-def _read(wording: bytes) -> tuple[Parts, str | None]:
-    asked, abstain, reasoning, *ids = loads(wording)
+def _read(wording: bytes) -> _Reading:
+    asked, abstain, reasoning, *later = loads(wording)
+    question_id, mark = [*later, None, None][:2]
+    if mark == _LISTED_MARK:
+        return _Reading(listed_parts(asked, abstain, reasoning), question_id, asked)
     question_type = asked["type"]
     criteria = asked.get("criteria") or None
     named = criteria if isinstance(criteria, dict | list) else []
@@ -270,7 +321,7 @@ def _read(wording: bytes) -> tuple[Parts, str | None]:
         # A list adds only an order to the options, and their order does not count.
         criteria = criteria if isinstance(criteria, dict) else None
     parts = Parts(question_type, asked.get("instructions"), criteria, options, abstain, reasoning)
-    return parts, ids[0] if ids else None
+    return _Reading(parts, question_id, None)
 
 
 def listed(names: Collection[str]) -> str:

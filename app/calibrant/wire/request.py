@@ -9,6 +9,7 @@ from calibrant.wire.jsontext import Json, dumps, plain
 from calibrant.wire.language import normal_tag
 from calibrant.wire.questions import Question, listed, read_question
 
+LANGUAGE_FIELDS = ("language", "lang")
 SEGMENT = "segment"
 QUESTION_IDS = "question_ids"
 LONGEST_REFERENCE = 256
@@ -82,7 +83,7 @@ def languages_of(requests: Sequence[tuple[Json, str | None]]) -> list[str]:
 
 def _given_language(fields: Json, header: str | None) -> str | None:
     """`auto` asks for detection."""
-    for given in (fields.get("language"), fields.get("lang"), header):
+    for given in (*map(fields.get, LANGUAGE_FIELDS), header):
         if given is not None and (tag := normal_tag(given)) and tag != "auto":
             return tag
     return None

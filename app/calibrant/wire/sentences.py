@@ -7,6 +7,7 @@ from itertools import filterfalse
 from typing import Any
 
 from calibrant.wire.markup import DATA_URL, MARKUP, body_start, unquoted
+from calibrant.wire.parts import content_of, is_of_tool
 from calibrant.wire.strings import texts
 
 # More would cost every decision time.
@@ -85,7 +86,11 @@ def _said_by_user(part: dict[str, Any]) -> list[Any]:
         speaker = part.get(key)
         if isinstance(speaker, str) and speaker.lower() in _NOT_THE_USER:
             return []
-    return [value for key, value in part.items() if key not in ("role", "system", "system_prompt")]
+    if is_of_tool(part):
+        return []
+    if (content := content_of(part)) is not None:
+        return list(content)
+    return [value for key, value in part.items() if key not in ("role", "type", "system", "system_prompt")]
 
 
 def _sentences(text: str) -> list[str]:

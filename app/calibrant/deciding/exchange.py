@@ -1,4 +1,4 @@
-"""The dialect of `/v1/systemone`: read a request and its response as a case, and render what was decided."""
+"""Read a request and its response as a case, and render what was decided, in the dialect that they came in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from calibrant.calibration.trust import Embedding, text_for
 from calibrant.deciding.case import Case, Given
 from calibrant.promises.asks import Asks
 from calibrant.promises.kinds import topic_of
-from calibrant.wire.answers import Answer, as_body, model_of, read_activations, read_answer, write_answer
+from calibrant.wire.answers import Answer, as_body, model_of, read_activations
+from calibrant.wire.dialects import Dialect, answers_of, dialect_of
 from calibrant.wire.jsontext import Json
 from calibrant.wire.questions import ABSTENTION, Question
 from calibrant.wire.request import SEGMENT, question_named, questions_of, read_segment
@@ -46,11 +47,12 @@ def read_case(
     embeddings: Mapping[str, Embedding],
     keep_layers: bool = False,
 ) -> Case:
-    """`response` must have an object of `answers`. Layers are read if they are to be kept, or `trust` needs them."""
+    """`response` must have its dialect's `answers`. Layers are read if they are to be kept, or `trust` needs them."""
+    dialect = dialect_of(request)
     with_layers = keep_layers or asks.trust
     answers = [
-        _read_given(name, question_named(request, name), body, with_layers)
-        for name, body in response["answers"].items()
+        _read_given(dialect, name, question_named(request, name), body, with_layers)
+        for name, body in answers_of(request, response).items()
     ]
     if asks.written:
         asks = _as_answered(asks, answers)
@@ -58,11 +60,13 @@ def read_case(
     return Case(model_of(response), language, state_length, asks, answers, embeddings, request.get("state"), segment)
 
 
-def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> None:
+def render(request: Json, response: Json, case: Case, decided: list[Served], stamp: Stamp) -> None:
     """Write into the response that the case was read from."""
+    write_answer = dialect_of(request).write_answer
+    bodies = answers_of(request, response)
     treatments = {}
     for served in decided:
-        body = response["answers"][served.name]
+        body = bodies[served.name]
         if isinstance(body, dict):
             body.pop(_LAYERS, None)
         if served.answer:
@@ -74,8 +78,8 @@ def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> N
             treatment["note"] = served.note
             if labels_needed := _labels_needed(served):
                 treatment["labels_needed"] = labels_needed
-        if (upstream_choice := served.upstream_choice) is not None:
-            treatment["upstream_choice"] = upstream_choice
+        if served.answer and served.answer.top != served.top:
+            treatment["upstream_choice"] = served.answer.question.values[served.answer.top]
         treatments[served.name] = treatment
     response["x_calibrant"] = {
         "decision_id": stamp.decision_id,
@@ -87,11 +91,13 @@ def render(response: Json, case: Case, decided: list[Served], stamp: Stamp) -> N
 
 
 def served_body(served: Served) -> Any:
-    """An answer as it was served, rebuilt from the record alone."""
+    """An answer as it was served, rebuilt from the record alone. Whatever its API, it has the shape of systemone's."""
     if not served.answer:
         return served.verbatim
     body = as_body(served.answer.question, served.probabilities or served.answer.raw, served.top)
     _write_promises(body, served, with_trust=served.prediction is not None)
+    if "set" in body:
+        body["set"] = [served.answer.question.options[at] for at in served.members or ()]
     return body
 
 
@@ -108,10 +114,10 @@ def _as_answered(asks: Asks, answers: list[Given]) -> Asks:
     return asks
 
 
-def _read_given(name: str, question: Question | None, body: Any, with_layers: bool) -> Given:
-    if answer := read_answer(question, body):
+def _read_given(dialect: Dialect, name: str, question: Question | None, body: Any, with_layers: bool) -> Given:
+    if answer := dialect.read_answer(question, body):
         layers = read_activations(body[_LAYERS]) if with_layers and body.get(_LAYERS) else None
-        return Given(name, answer, body.get("probabilities", ()), layers)
+        return Given(name, answer, dialect.options_in(answer.question, body), layers)
     if isinstance(body, dict):
         body = {field: value for field, value in body.items() if field != _LAYERS}
     return Given(name, None, verbatim=body)

@@ -1,0 +1,1 @@
+"""Several models or wordings on the same labelled items."""
