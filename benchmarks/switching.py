@@ -12,11 +12,15 @@ def both_routes(folder, _):
         request, response, worlds = shape(questions, options, max_error=0.1)
         (folder / "listed").mkdir(exist_ok=True)
         listed_reply = listed_response(response, request["questions"])
-        with nginx(folder, response) as one, nginx(folder / "listed", listed_reply) as other:
-            with service_on(folder, one) as usual, service_on(folder, other) as listed:
-                for service in (usual, listed):
-                    service.upload(fitted_file(worlds))
-                old, new = in_turns(folder, (usual, request), (listed, listed_request(request)))
+        with (
+            nginx(folder, response) as one,
+            nginx(folder / "listed", listed_reply) as other,
+            service_on(folder, one) as usual,
+            service_on(folder, other) as listed,
+        ):
+            for service in (usual, listed):
+                service.upload(fitted_file(worlds))
+            old, new = in_turns(folder, (usual, request), (listed, listed_request(request)))
         return f"{questions} of {options} options", f"{old:,.0f}", f"{new:,.0f}", f"{new / old:.0%}"
 
     table(("Questions", "`/v1/systemone`", "`/v1/decisions`", "Kept"), (case(*each) for each in ((3, 4), (1, 77))))

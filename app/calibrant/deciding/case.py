@@ -1,6 +1,6 @@
 """A decision as `decide` sees it, whatever API it came through."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,12 @@ from calibrant.wire.served import Layers
 class Given:
     """One answer as the upstream gave it. If it cannot be calibrated, `answer` is None and `verbatim` holds it.
 
-    `listed` are its options in the upstream's own order.
+    `listed` are its options in the upstream's own order, to be read once.
     """
 
     name: str
     answer: Answer | None
-    listed: Collection[str] = ()
+    listed: Iterable[str] = ()
     layers: Layers | None = None
     verbatim: Any = None
 

@@ -214,4 +214,7 @@ def _rendered(decided: _Decided, *, is_logged: bool) -> Reply:
     else:
         stamp = Stamp(calibration=decision.calibration_id)
     render(decided.waiter.request.fields, decided.response, decided.case, decided.answers, stamp)
-    return Reply(200, headers, dumps(decided.response))
+    body = dumps(decided.response)
+    # Its many objects are freed far faster now, while they are in the processor's cache.
+    decided.response.clear()
+    return Reply(200, headers, body)

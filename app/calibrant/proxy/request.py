@@ -23,6 +23,7 @@ from calibrant.wire.request import (
     question_named,
     questions_of,
     read_name,
+    read_questions,
     read_segment,
 )
 from calibrant.wire.sizes import has_more_values, nests_deeper
@@ -46,7 +47,7 @@ OUR_HEADERS = (*_FIELD_BY_HEADER, _LANGUAGE_HEADER)
 
 @dataclass(slots=True)
 class DecisionRequest:
-    """`fields` is the JSON object as a row would have it, and `body` what the upstream is sent.
+    """`fields` is the JSON object as a row would have it, with its questions read. `body` is what the upstream is sent.
 
     `fingerprint` stands for the state and its images, in a request with no reference.
     """
@@ -85,6 +86,7 @@ def read_request(
     if QUESTION_IDS in ours:
         fields[QUESTION_IDS] = ours[QUESTION_IDS]
         check_question_ids(fields, _BODY)
+    read_questions(fields)
     asks = _read_asks(fields, ours, places)
     reference = read_name(ours[_REFERENCE], _REFERENCE, places[_REFERENCE]) if _REFERENCE in ours else None
     same_state = None if reference else fingerprint(fields.get("state"), images + images_in(fields), secret)

@@ -1,6 +1,6 @@
 """The two APIs that ask for decisions, and what differs between them once their questions have names."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ class Dialect:
     usual_model: str
     answers_are: type
     read_answer: Callable[[Question | None, Any], Answer | None]
-    options_in: Callable[[Question, Json], Collection[str]]
+    options_in: Callable[[Question, Json], Iterable[str]]
     write_answer: Callable[[Json, Question, list[float], int], None]
     as_body: Callable[[Question, list[float], int], Json]
 

@@ -7,6 +7,7 @@ from calibrant.errors import Invalid, Place
 from calibrant.wire.detection import detect
 from calibrant.wire.jsontext import Json, dumps, plain
 from calibrant.wire.language import normal_tag
+from calibrant.wire.listed import Listed
 from calibrant.wire.questions import Question, listed, read_question
 
 LANGUAGE_FIELDS = ("language", "lang")
@@ -24,10 +25,24 @@ def questions_of(fields: Json) -> Json:
 
 def question_named(fields: Json, name: str) -> Question | None:
     """With its id, if it has one. None if there is no such question with probabilities."""
+    asked = questions_of(fields).get(name)
+    if type(asked) is Question:
+        return asked
     ids = fields.get(QUESTION_IDS)
     question_id = ids.get(name) if ids else None
-    asked = questions_of(fields).get(name)
     return read_question(asked, fields, None if question_id is None else read_reference(question_id))
+
+
+def read_questions(fields: Json) -> None:
+    """Replace each question's object by what `question_named` makes of it, which all requests share.
+
+    A request that waits for its upstream then holds none of its options.
+    """
+    questions = questions_of(fields)
+    for name in questions:
+        questions[name] = question_named(fields, name)
+    if type(questions) is Listed:
+        questions.given = []
 
 
 def check_question_name(fields: Json, name: str, place: Place, field: str) -> None:
