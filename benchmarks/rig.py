@@ -1,12 +1,14 @@
 """What the speed benchmarks share: nginx as the upstream, wrk as the callers, and timers."""
 
 import json
+import os
 import re
-import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from statistics import median
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 
 from tests.support.service import COMMAND, environment, free_port
@@ -91,21 +93,28 @@ def peak(folder, url, request):
     return runs[1]
 
 
-def in_turns(folder, *contenders, rounds=9, **options):
-    """The median rate of each pair of a service and a request. The others are stopped, since they share its core."""
+def side_by_side(folder, *contenders, seconds=20, **options):
+    """For each pair of a service and a request, the requests that it serves for each second of processor time.
 
-    def rate(service, request):
-        others = [other.process for other, _ in contenders if other is not service]
-        for other in others:
-            other.send_signal(signal.SIGSTOP)
-        try:
-            return wrk(folder, service.url, request, 64, 2, **options).rate
-        finally:
-            for other in others:
-                other.send_signal(signal.SIGCONT)
+    They run at once on one core, so whatever slows the machine slows them alike.
+    """
 
-    rates = [[rate(*each) for each in contenders] for _ in range(rounds)]
-    return list(map(median, zip(*rates, strict=True)))
+    def rate(contender):
+        service, request = contender
+        own_folder = Path(mkdtemp(dir=folder))
+        wrk(own_folder, service.url, request, 64, 2, **options)
+        before = _processor_seconds(service.process.pid)
+        run = wrk(own_folder, service.url, request, 64, seconds, **options)
+        assert not run.errors, run
+        return run.rate * seconds / (_processor_seconds(service.process.pid) - before)
+
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(rate, contenders))
+
+
+def _processor_seconds(pid):
+    user_ticks, system_ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def seconds(work):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.rig import command, in_turns, nginx, shape, table
+from benchmarks.rig import command, nginx, shape, side_by_side, table
 from benchmarks.serving import fitted_file, service_on
 from calibrant.evidence.collect import collect
 from calibrant.fitting.fit import fit
@@ -24,7 +24,7 @@ def _file(worlds, segments):
 
 
 def with_everything(folder, _):
-    """Against requests with `coverage` and `max_error` alone, under a file with no segments. The two take turns."""
+    """Against requests with `coverage` and `max_error` alone, under a file with no segments."""
     plain, response, worlds = shape(max_error=0.1)
     rich = plain | {
         "coverage": dict.fromkeys(worlds, 0.9),
@@ -40,7 +40,7 @@ def with_everything(folder, _):
             with services[0] as usual, services[1] as segmented:
                 usual.upload(fitted_file(worlds))
                 segmented.upload(_file(worlds, fitted))
-                without, with_all = in_turns(folder, (usual, plain), (segmented, rich), segments=sent)
+                without, with_all = side_by_side(folder, (usual, plain), (segmented, rich), segments=sent)
         return f"{fitted:,}", f"{sent:,}", f"{without:,.0f}", f"{with_all:,.0f}", f"{with_all / without:.0%}"
 
     headings = "Segments with thresholds", "Segments sent", "Requests/s without", "With all", "Kept"

@@ -1,6 +1,6 @@
 """What OpenAI's route costs beside TypeSafe's, and how long a comparison takes."""
 
-from benchmarks.rig import command, in_turns, nginx, shape, table
+from benchmarks.rig import command, nginx, shape, side_by_side, table
 from benchmarks.serving import fitted_file, service_on
 from tests.support.contests import twins
 from tests.support.listed import listed_request, listed_response
@@ -20,7 +20,7 @@ def both_routes(folder, _):
         ):
             for service in (usual, listed):
                 service.upload(fitted_file(worlds))
-            old, new = in_turns(folder, (usual, request), (listed, listed_request(request)))
+            old, new = side_by_side(folder, (usual, request), (listed, listed_request(request)))
         return f"{questions} of {options} options", f"{old:,.0f}", f"{new:,.0f}", f"{new / old:.0%}"
 
     table(("Questions", "`/v1/systemone`", "`/v1/decisions`", "Kept"), (case(*each) for each in ((3, 4), (1, 77))))

@@ -15,7 +15,7 @@ from calibrant.wire.served import Layers
 class Given:
     """One answer as the upstream gave it. If it cannot be calibrated, `answer` is None and `verbatim` holds it.
 
-    `listed` are its options in the upstream's own order, to be read once.
+    `listed` are its options in the upstream's own order.
     """
 
     name: str

@@ -25,7 +25,7 @@ from calibrant.store.log import DecisionLog
 from calibrant.store.records import Decision, Entry, new_id
 from calibrant.telemetry import Metrics
 from calibrant.upstream.reply import Reply, Unreadable, read_reply
-from calibrant.wire.jsontext import Json, dumps
+from calibrant.wire.jsontext import dumps, loads
 from calibrant.wire.request import languages_of, state_length
 from calibrant.wire.served import Note, Served
 
@@ -50,7 +50,6 @@ class _Waiter:
 @dataclass(slots=True)
 class _Decided:
     waiter: _Waiter
-    response: Json
     case: Case
     answers: list[Served]
     entry: Entry
@@ -141,21 +140,18 @@ class Finisher:
 
     def _decide(self, batch: list[_Waiter], in_force: InForce) -> list[_Decided]:
         languages = languages_of([(waiter.request.fields, waiter.request.language_header) for waiter in batch])
-        responses = [read_reply(each.reply.body, self._settings.max_values, each.request.dialect) for each in batch]
-        cases = list(map(self._case, batch, responses, languages))
+        cases = list(map(self._case, batch, languages))
         decided = []
-        for waiter, response, case, answers in zip(
-            batch, responses, cases, decide(in_force.calibrator, cases), strict=True
-        ):
+        for waiter, case, answers in zip(batch, cases, decide(in_force.calibrator, cases), strict=True):
             entry = self._entry(waiter.request, case, answers, in_force.activation.calibration_id)
-            decided.append(_Decided(waiter, response, case, answers, entry))
+            decided.append(_Decided(waiter, case, answers, entry))
         return decided
 
-    def _case(self, waiter: _Waiter, response: Json, language: str) -> Case:
+    def _case(self, waiter: _Waiter, language: str) -> Case:
         request = waiter.request
         return read_case(
             request.fields,
-            response,
+            read_reply(waiter.reply.body, self._settings.max_values, request.dialect),
             request.asks,
             language=language,
             state_length=state_length(request.fields.get("state")),
@@ -213,8 +209,7 @@ def _rendered(decided: _Decided, *, is_logged: bool) -> Reply:
         stamp = Stamp(decision.id, decision.calibration_id, decision.audit)
     else:
         stamp = Stamp(calibration=decision.calibration_id)
-    render(decided.waiter.request.fields, decided.response, decided.case, decided.answers, stamp)
-    body = dumps(decided.response)
-    # Its many objects are freed far faster now, while they are in the processor's cache.
-    decided.response.clear()
-    return Reply(200, headers, body)
+    # To parse it again is faster than to keep a whole batch's objects, which overflow the processor's cache.
+    response = loads(decided.waiter.reply.body)
+    render(decided.waiter.request.fields, response, decided.case, decided.answers, stamp)
+    return Reply(200, headers, dumps(response))

@@ -19,7 +19,6 @@ class Listed(dict[str, Any]):
     def __init__(self, given: list[Any]) -> None:
         self.given = given
         self._own_names = list(map(_name_of, given))
-        self._matched: tuple[list[Any], Json] | None = None
         for name, question in zip(_made_distinct(self._own_names), given, strict=True):
             if type(question) is dict:
                 question = question.copy()
@@ -28,11 +27,6 @@ class Listed(dict[str, Any]):
 
     def match(self, answers: list[Any]) -> Json:
         """By name, the answers themselves. One that cannot be told to be a question's gets the name of none."""
-        if self._matched is None or self._matched[0] is not answers:
-            self._matched = answers, self._by_name(answers)
-        return self._matched[1]
-
-    def _by_name(self, answers: list[Any]) -> Json:
         said = list(map(_name_of, answers))
         if said == self._own_names or (len(said) == len(self) and not any(said)):
             return dict(zip(self, answers, strict=True))

@@ -3,7 +3,6 @@
 Its guide gives no formula for `confidence`. TypeSafe's two give the figures in its examples.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 from calibrant.wire.answers import NUMBERS, Answer, choice_confidence, noul_answer, score_of, vector_answer
@@ -33,10 +32,13 @@ def read_answer(question: Question | None, body: Any) -> Answer | None:
     return vector_answer(question, raw, None if chosen is None else question.options[chosen])
 
 
-def options_in(question: Question, body: Json) -> Iterator[str]:
-    """In the upstream's own order. Only a tie needs them."""
-    for entry in () if question.type == "noul" else body["probabilities"]:
-        yield question.options[question.position_by_value[entry["value"]]]
+def options_in(question: Question, body: Json) -> list[str]:
+    """In the upstream's own order."""
+    if question.type == "noul":
+        return []
+    options = question.options
+    position_of = question.position_by_value
+    return [options[position_of[entry["value"]]] for entry in body["probabilities"]]
 
 
 def write_answer(body: Json, question: Question, probabilities: list[float], top: int) -> None:

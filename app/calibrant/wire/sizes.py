@@ -13,7 +13,9 @@ _MARKS_AT_ONCE = 1 << 20
 
 
 def nests_deeper(text: bytes, limit: int) -> bool:
-    if text.count(b"{") + text.count(b"[") <= limit:
+    openings = text.count(b"{") + text.count(b"[")
+    # An object that follows another in a list is no deeper.
+    if openings <= limit or openings - text.count(b"},{") - text.count(b"}, {") <= limit:
         return False
     # Bit 1 is set in both opening brackets and in neither closing one, so this is 1 or -1.
     depth_changes = (_outside_strings(text, _NOT_BRACKETS) & 2).view(np.int8) - 1
