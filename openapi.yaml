@@ -490,6 +490,41 @@ paths:
                 $ref: '#/components/schemas/Error'
       security:
       - HTTPBearer: []
+    delete:
+      tags:
+      - calibrations
+      summary: Deactivate Calibration
+      description: Go back to raw answers, with no promise. Every stored calibration stays.
+      operationId: deactivate_calibration
+      responses:
+        '204':
+          description: Successful Response
+        '422':
+          description: Input that cannot be used, with its place and remedy
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Problems'
+        '401':
+          description: A missing or wrong token
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: Overloaded, or the database is away; retry
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: There is no such thing
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+      security:
+      - HTTPBearer: []
   /admin/calibrations/{id}:
     get:
       tags:
@@ -951,11 +986,11 @@ paths:
           anyOf:
           - type: integer
             maximum: 2147483647
-            minimum: 1
+            minimum: 0
           - type: 'null'
-          description: Only decisions that it served
+          description: Only its decisions; 0 for none
           title: Calibration
-        description: Only decisions that it served
+        description: Only its decisions; 0 for none
       - name: reference
         in: query
         required: false
@@ -1073,11 +1108,11 @@ paths:
           anyOf:
           - type: integer
             maximum: 2147483647
-            minimum: 1
+            minimum: 0
           - type: 'null'
-          description: Only decisions that it served
+          description: Only its decisions; 0 for none
           title: Calibration
-        description: Only decisions that it served
+        description: Only its decisions; 0 for none
       - name: reference
         in: query
         required: false
@@ -1242,11 +1277,11 @@ paths:
           anyOf:
           - type: integer
             maximum: 2147483647
-            minimum: 1
+            minimum: 0
           - type: 'null'
-          description: Only decisions that it served
+          description: Only its decisions; 0 for none
           title: Calibration
-        description: Only decisions that it served
+        description: Only its decisions; 0 for none
       - name: question
         in: query
         required: false
@@ -1908,6 +1943,12 @@ components:
           - type: integer
           - type: 'null'
           title: Fitted On
+        file_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: File Name
+          description: Of one that came in a form, or with `--calibration`
         activated_at:
           anyOf:
           - type: string
@@ -1923,6 +1964,7 @@ components:
       - origin
       - kind
       - fitted_on
+      - file_name
       - activated_at
       title: CalibrationEntry
     CalibrationFile:
@@ -2096,6 +2138,16 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Held Out Accuracy
+        keepsakes:
+          anyOf:
+          - items:
+              type: integer
+              maximum: 1000000000000000.0
+              minimum: 0.0
+            type: array
+          - type: 'null'
+          title: Keepsakes
+          description: Hashes of a few of those answers
         reference:
           $ref: '#/components/schemas/Baseline'
         history:
@@ -2165,6 +2217,11 @@ components:
         answers:
           type: integer
           title: Answers
+        items:
+          type: integer
+          title: Items
+          description: The tickets that those answers are about
+          default: 0
         not_counted:
           items:
             $ref: '#/components/schemas/NotCounted'
@@ -2621,6 +2678,12 @@ components:
             $ref: '#/components/schemas/PromiseKept'
           type: array
           title: Promises
+        not_promised:
+          items:
+            $ref: '#/components/schemas/NotPromised'
+          type: array
+          title: Not Promised
+          description: The usual levels that the calibration gives to none of these
         sets:
           items:
             $ref: '#/components/schemas/LevelCovered'
@@ -2704,6 +2767,7 @@ components:
       - yardsticks
       - answer_keys
       - promises
+      - not_promised
       - sets
       - max_error
       - automation
@@ -2790,6 +2854,16 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Held Out Accuracy
+        keepsakes:
+          anyOf:
+          - items:
+              type: integer
+              maximum: 1000000000000000.0
+              minimum: 0.0
+            type: array
+          - type: 'null'
+          title: Keepsakes
+          description: Hashes of a few of those answers
         reference:
           $ref: '#/components/schemas/Baseline'
         history:
@@ -2834,6 +2908,16 @@ components:
           - type: 'null'
           title: Borrowed
           description: Whether its own thresholds rest on a segment's labels
+        forecast:
+          anyOf:
+          - additionalProperties:
+              items:
+                $ref: '#/components/schemas/ProspectSpec'
+              type: array
+            type: object
+          - type: 'null'
+          title: Forecast
+          description: By `max_error`
       type: object
       required:
       - labels
@@ -3778,6 +3862,19 @@ components:
       - answers
       - message
       title: NotCounted
+    NotPromised:
+      properties:
+        promise:
+          type: string
+          title: Promise
+        level:
+          type: number
+          title: Level
+      type: object
+      required:
+      - promise
+      - level
+      title: NotPromised
     OptionCovered:
       properties:
         n:
@@ -3800,6 +3897,10 @@ components:
         option:
           type: string
           title: Option
+        title:
+          type: string
+          title: Title
+          description: 'The same, but for a score: the level''s own text'
       type: object
       required:
       - n
@@ -3807,6 +3908,7 @@ components:
       - interval
       - size
       - option
+      - title
       title: OptionCovered
     ProbeSpec:
       properties:
@@ -3925,6 +4027,12 @@ components:
           - type: 'null'
           title: Option
           description: For `recall`
+        title:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Title
+          description: 'The same, but for a score: the level''s own text'
         level:
           type: number
           title: Level
@@ -3960,6 +4068,37 @@ components:
       - interval
       title: PromiseKept
       description: How a promise did on the `n` answers that it was about, which are the `share` of all.
+    ProspectSpec:
+      properties:
+        multiple:
+          type: integer
+          maximum: 1000000000000000.0
+          minimum: 0.0
+          title: Multiple
+        low:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: Low
+        likely:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: Likely
+        high:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: High
+      type: object
+      required:
+      - multiple
+      - low
+      - likely
+      - high
+      title: ProspectSpec
+      description: The share automated with this `multiple` of the labels, and its likely range. A multiple of 1 is as it
+        stands.
     Question:
       additionalProperties: true
       properties:
@@ -4256,12 +4395,22 @@ components:
           type: number
           title: Missing
           description: The share of the measured traffic whose labels are due and missing
+        uncalibrated:
+          anyOf:
+          - $ref: '#/components/schemas/Metrics'
+          - type: 'null'
+          description: Served with no calibration, where others had one
+        unserved:
+          type: integer
+          title: Unserved
+          description: Answers for which the given calibration has no group
+          default: 0
         flattered:
           items:
             type: string
           type: array
           title: Flattered
-          description: Groups that seem to have learnt the words of these answers
+          description: Groups that seem to have been fitted on these answers
           default: []
         whole_decisions:
           items:
@@ -4481,6 +4630,12 @@ components:
             $ref: '#/components/schemas/PromiseKept'
           type: array
           title: Promises
+        not_promised:
+          items:
+            $ref: '#/components/schemas/NotPromised'
+          type: array
+          title: Not Promised
+          description: The usual levels that the calibration gives to none of these
         sets:
           items:
             $ref: '#/components/schemas/LevelCovered'
@@ -4536,6 +4691,7 @@ components:
       - yardsticks
       - answer_keys
       - promises
+      - not_promised
       - sets
       - max_error
       - automation

@@ -5,6 +5,7 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.browser import chromium, new_page
 from tests.support.postgres import Postgres
 from tests.support.service import Service
 from tests.support.upstream import Upstream
@@ -38,6 +39,18 @@ def new_database(request):
 def module_upstream():
     with Upstream() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    with new_page(browser) as opened:
+        yield opened
 
 
 @pytest.fixture

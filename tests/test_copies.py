@@ -114,4 +114,4 @@ def test_none_of_these_is_logged_and_exported_unless_an_option_has_that_name(ser
     assert service.get("/admin/report").json()["overall"]["accuracy"] == 0.5
     (logged,) = service.get("/admin/decisions?reference=outside").json()["decisions"]
     assert logged["labels"][0]["label"] == "none of these"
-    assert "label none of these" in service.get(f"/ui/decisions/{logged['id']}").text
+    assert "says <bdi>none of these" in service.get(f"/ui/decisions/{logged['id']}").text

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from tests.support.service import COMMAND, environment, free_port
 from tests.support.shared import ROOT, program
@@ -53,20 +54,35 @@ def test_an_installed_copy_migrates_and_serves(serve, tmp_path, source):
     assert all(service.get(path).ok for path in ("/ui", "/ui/static/review.js", "/docs"))
 
 
-def test_the_demo_recalibrates_alarms_and_cleans_up(tmp_path):
+def test_the_demo_opens_healthy_shows_a_suspension_and_its_recovery_and_cleans_up(tmp_path, page):
     command = [*COMMAND, "demo", "--drift", "--port", str(free_port())]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=environment() | {"TMPDIR": str(tmp_path)}
-    ) as demo:
-        try:
+    variables = environment() | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as demo:
+
+        def printed_until(words):
             printed = ""
-            while "Serving until" not in printed and (line := demo.stdout.readline()):
+            while words not in printed and (line := demo.stdout.readline()):
                 printed += line
-            assert all(each in printed for each in ("synthetic", "toy", "succeeded", "calibrant_drift_alarm{")), printed
-            _, url, _, body = shlex.split(re.search(r"curl .*", printed)[0])
+            return printed
+
+        try:
+            opening = printed_until("Admin token")
+            # Or it would go on to break its promise before the page has loaded.
+            demo.send_signal(signal.SIGSTOP)
+            assert all(each in opening for each in ("synthetic", "toy", "succeeded")), opening
+            page.goto(re.search(r"http\S+/ui/login\S+", opening)[0])
+            expect(page.locator("h1")).to_have_text("The promise is holding")
+            assert all(page.locator(f"#{name} svg").count() for name in ("automated", "error", "coverage"))
+            demo.send_signal(signal.SIGCONT)
+
+            ending = printed_until("Serving until")
+            assert ("is suspended" in ending, "0 suspensions stand" in ending) == (True, True), ending
+            page.reload()
+            assert page.locator("#automated rect.suspended").count()
+            _, url, _, body = shlex.split(re.search(r"curl .*", opening)[0])
             assert requests.post(url, body).json()["x_calibrant"]["answers"]["team"]["group"] == "team:en"
-            assert "Active calibration" in requests.Session().get(re.search(r"http\S+/ui/login\S+", printed)[0]).text
         finally:
+            demo.send_signal(signal.SIGCONT)
             demo.send_signal(signal.SIGINT)
             with suppress(subprocess.TimeoutExpired):
                 demo.wait(60)

@@ -45,7 +45,7 @@ def test_each_token_opens_only_its_own_routes(serve, upstream):
     ]
     pages = [
         ("GET", f"/ui{page}")
-        for page in ("", "/report", "/calibrations", "/calibrations/1/file", "/decisions", "/review")
+        for page in ("", "/report", "/calibrations", "/calibrations/1/file", "/decisions", "/review", "/labels")
     ]
     for method, path in (*guarded, *pages, ("POST", "/ui/recalibrations"), ("POST", "/ui/calibrations")):
         assert {service.call(method, path, token=each).status_code for each in (None, "labels", "one", "é")} == {401}, (

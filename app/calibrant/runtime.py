@@ -21,6 +21,7 @@ from calibrant.monitoring import drift, observed, readings
 from calibrant.proxy.active import ActiveCalibration
 from calibrant.proxy.finish import Finisher
 from calibrant.proxy.forward import Forwarder
+from calibrant.proxy.tallying import Tallier
 from calibrant.settings import Settings
 from calibrant.store import calibrations, watches
 from calibrant.store.database import Database
@@ -62,7 +63,8 @@ class Runtime(Collector):
         self._migrated = self.database_up
         self._log = DecisionLog(self.database, self.spool, self.metrics, reachable=self.database_up)
         self.forwarder = Forwarder(settings, self.metrics)
-        self.finisher = Finisher(settings, self.active, self._log, self.metrics, embedder)
+        self._tallier = Tallier(self.database)
+        self.finisher = Finisher(settings, self.active, self._log, self.metrics, self._tallier, embedder)
         self._readings: tuple[int, list[readings.Reading]] = (0, [])
         self._name = secrets.token_hex(8)
         self._is_monitor = False
@@ -98,6 +100,7 @@ class Runtime(Collector):
         chores = [
             _Chore(0.25, partial(asyncio.to_thread, self._follow_activation)),
             _Chore(0.5, self._recover),
+            _Chore(1.0, self._tallier.store),
             _Chore(0.5, partial(asyncio.to_thread, self._read_monitor)),
             _Chore(2.0, partial(asyncio.to_thread, self._watch_drift)),
             _Chore(0.2, partial(self._watch_labels, watches.NEWEST_LABELS)),
@@ -122,6 +125,7 @@ class Runtime(Collector):
             # A replica's volume may not outlive it.
             with suppress(Unavailable, TimeoutError, OSError):
                 await asyncio.wait_for(self._recover(), _LAST_REPLAY_SECONDS)
+                await asyncio.wait_for(self._tallier.store(), _LAST_REPLAY_SECONDS)
             await self.forwarder.close()
 
     def _follow_activation(self) -> None:
@@ -129,7 +133,7 @@ class Runtime(Collector):
             migrate(self.database)
             self._migrated = True
             if file := self.settings.calibration:
-                calibrations.add_if_new(self.database, calibrations.check(file.read_bytes()))
+                calibrations.add_if_new(self.database, calibrations.check(file.read_bytes(), file.name))
         self.active.refresh()
         self.database.check_writable()
         self._database_seen_at = time.monotonic()
@@ -162,7 +166,9 @@ class Runtime(Collector):
 
     def _observe(self, watch_key: str) -> None:
         activation = self.active.now.activation
-        if self._is_monitor and activation.calibration_id and observed.is_stale(self.database, activation, watch_key):
+        # With no calibration there is no promise to check, and only a long log's report to keep ready.
+        is_needed = activation.calibration_id or watch_key == watches.ALL_LABELS
+        if self._is_monitor and is_needed and observed.is_stale(self.database, activation, watch_key):
             # The newest are read here: a process of its own would take longer to start than they take to read.
             work = partial(observed.refresh, self.database, activation, watch_key)
             offload.run(work, apart=watch_key == watches.ALL_LABELS)

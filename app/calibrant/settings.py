@@ -87,6 +87,7 @@ class Settings(UpstreamSettings, Storage):
     embedder: str | None = None
     admin_token: SecretStr | None = None
     label_token: SecretStr | None = None
+    review_token: SecretStr | None = None
     api_keys: SecretStr | None = None
 
     @property

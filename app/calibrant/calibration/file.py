@@ -197,8 +197,18 @@ class CohortSpec(_Part):
     )
     recall: dict[Position, RecallSpec] | None = Field(default=None, description="By the position of the option")
     held_out_accuracy: Share | None = None
+    keepsakes: list[Count] | None = Field(default=None, description="Hashes of a few of those answers")
     baseline: Baseline = Field(alias="reference")
     history: History | None = None
+
+
+class ProspectSpec(_Part):
+    """The share automated with this `multiple` of the labels, and its likely range. A multiple of 1 is as it stands."""
+
+    multiple: Count
+    low: Share
+    likely: Share
+    high: Share
 
 
 class GroupSpec(CohortSpec):
@@ -211,6 +221,7 @@ class GroupSpec(CohortSpec):
     scaling: ScalingSpec
     segments: dict[Text, CohortSpec] | None = None
     borrowed: bool | None = Field(default=None, description="Whether its own thresholds rest on a segment's labels")
+    forecast: dict[Level, list[ProspectSpec]] | None = Field(default=None, description="By `max_error`")
 
     @property
     def cohorts(self) -> dict[str | None, CohortSpec]:

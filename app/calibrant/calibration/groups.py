@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibration.file import History, LexiconSpec, ScalingSpec
+from calibrant.calibration.file import History, LexiconSpec, ProspectSpec, ScalingSpec
 from calibrant.promises.arrays import Calibrated, Ruling
 from calibrant.promises.asks import Ask
 from calibrant.promises.promise import Offer, Promise, Threshold, Topic
@@ -37,6 +37,8 @@ class Group:
     history: History | None = None
     reads_text: bool = False
     held_out_accuracy: float | None = None
+    keepsakes: tuple[int, ...] = ()
+    forecast: Mapping[str, list[ProspectSpec]] | None = None
     segment: str | None = None
     other_segments: frozenset[str] = frozenset()
     is_borrowed: bool = False

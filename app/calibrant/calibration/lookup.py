@@ -243,6 +243,8 @@ def groups_from(spec: GroupSpec) -> dict[str | None, Group]:
             history=cohort.history,
             reads_text=spec.scaling.text is not None,
             held_out_accuracy=cohort.held_out_accuracy,
+            keepsakes=tuple(cohort.keepsakes or ()),
+            forecast=spec.forecast,
             segment=segment,
             other_segments=frozenset(spec.segments or ()) if segment is None else frozenset(),
             is_borrowed=segment is None and bool(spec.borrowed),

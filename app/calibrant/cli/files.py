@@ -23,6 +23,7 @@ from calibrant.cli.options import (
     open_log,
     share,
 )
+from calibrant.wire.moments import written
 
 FORMATS = "JSON Lines or a JSON array of rows, or a table as CSV or Parquet; plain or gzipped; - for standard input."
 
@@ -137,7 +138,9 @@ def report(
     source: Source = None,
     since: Since = None,
     until: Until = None,
-    served_by: Annotated[int | None, Option(min=1, max=2**31 - 1, help="Only this calibration's decisions.")] = None,
+    served_by: Annotated[
+        int | None, Option(min=0, max=2**31 - 1, help="Only this calibration's decisions; 0 for none.")
+    ] = None,
     sampling: Annotated[Literal["random", "other", "all"], Option(help="Which labels count.")] = "random",
     band: Annotated[float, Option(help="How near to 0 or 1 counts as certain.")] = 0.05,
     recall: Annotated[float, Option(help="The recall that a noul's threshold must reach.")] = 1.0,
@@ -149,7 +152,7 @@ def report(
     from calibrant.library import reporting
     from calibrant.library.guards import check_output
 
-    if rows and (since or until or served_by):
+    if rows and (since or until or served_by is not None):
         raise BadParameter("--since, --until and --served-by apply to the log, and rows were given")
     if questions and not rows:
         raise BadParameter("--questions applies to a table, and none was given; --question NAME picks one of the log's")
@@ -182,7 +185,9 @@ def report(
         selection = Selection(question=question, source=source)
         database = open_log(data_dir, database_url, for_reading=True)
         figures = report_on_log(database, where, selection, options, content)
-        found = reporting.titled(figures, "The log", calibration)
+        times = {name: f"{written(at):%Y-%m-%d %H:%M} UTC" for name, at in (("since", since), ("until", until)) if at}
+        filters = {"question": question, "language": language, "segment": segment, "model": model, "source": source}
+        found = reporting.titled(figures, "The log", calibration, times | filters | {"served by": served_by}, options)
     if html:
         found.save(html)
         print(f"wrote {html}", file=sys.stderr)

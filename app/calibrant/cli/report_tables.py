@@ -10,6 +10,7 @@ from calibrant.reports.figures import (
     LevelCovered,
     Measures,
     Metrics,
+    NotPromised,
     PromiseKept,
     RecallRule,
     Report,
@@ -18,6 +19,7 @@ from calibrant.reports.figures import (
     WholeDecisions,
 )
 from calibrant.reports.html import ABSENT, METRIC_NAMES, THIN, number, percent
+from calibrant.reports.notices import notices_of
 
 
 def print_report(report: Report, *, details: bool) -> None:
@@ -40,22 +42,10 @@ def print_report(report: Report, *, details: bool) -> None:
         ("Each answer", "Decisions", "Automated in full", "With any error", "Interval"),
         map(_whole, report.whole_decisions),
     )
-    for warning in report.warnings:
-        say(warning)
-    if other := report.other_labels:
-        say(
-            f"{other.n:,} labels do not count and stand apart: accuracy {percent(other.accuracy)}, "
-            f"ECE {number(other.ece)}. --sampling all includes them."
-        )
-    if report.flattered:
-        say(
-            f"These seem to be the answers that {', '.join(report.flattered)} was fitted on, "
-            "so the figures are far too good. Measure it on others."
-        )
-    if report.missing >= 0.005:
-        say(f"The labels of {percent(report.missing)} of this traffic are due and missing, which may flatter it.")
-    if report.contested:
-        say(f"{report.contested:,} answers are left out because their sources tie.")
+    for notice in notices_of(report):
+        say(notice.text)
+    if report.other_labels:
+        say("--sampling all includes the labels that do not count.")
 
 
 def _title(group: GroupSection, with_model: bool) -> str:
@@ -83,7 +73,7 @@ def _print_section(name: str, section: Section) -> None:
     table(
         "Promises",
         ("Promise", "Answers", "Share of all", "May fail", "Failed", "Interval"),
-        map(_promise, section.promises),
+        [*map(_promise, section.promises), *map(_not_promised, section.not_promised)],
     )
     table("Sets", ("Level", "Answers", "Covered", "Interval", "Size", "Least covered option"), map(_sets, section.sets))
     if section.answer_keys:
@@ -136,13 +126,17 @@ def _band(band: Band) -> list[str]:
 
 def _promise(kept: PromiseKept) -> list[str]:
     return [
-        f"{kept.promise} {kept.level}" + ("" if kept.option is None else f" of {kept.option}"),
+        f"{kept.promise} {kept.level}" + ("" if kept.option is None else f" of {kept.title}"),
         f"{kept.n:,}",
         percent(kept.share),
         percent(kept.allowed),
         percent(kept.failed),
         _span(kept.interval),
     ]
+
+
+def _not_promised(level: NotPromised) -> list[str]:
+    return [f"{level.promise} {level.level}", "not promised", *[ABSENT] * 4]
 
 
 def _whole(whole: WholeDecisions) -> list[str]:
@@ -163,7 +157,7 @@ def _sets(sets: LevelCovered) -> list[str]:
         percent(sets.coverage),
         _span(sets.interval),
         number(sets.size, 2),
-        f"{worst.option} {worst.coverage:.0%} of {worst.n}" if worst else ABSENT,
+        f"{worst.title} {worst.coverage:.0%} of {worst.n}" if worst else ABSENT,
     ]
 
 

@@ -43,7 +43,7 @@ def serve(
 
 def demo(
     port: Annotated[int, Option(min=1, max=65535)] = 8080,
-    drift: Annotated[bool, Option("--drift", help="Then shift the traffic until an alarm fires.")] = False,
+    drift: Annotated[bool, Option("--drift", help="Then break the promise, and earn it again.")] = False,
 ) -> None:
     """Run the real service in front of a toy model, on synthetic tickets."""
     from calibrant.demo.tour import run

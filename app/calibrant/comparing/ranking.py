@@ -9,10 +9,9 @@ import numpy as np
 from calibrant.comparing.trial import Trial
 from calibrant.stats.arrays import Bools, mean_and_error
 
-# The chance that any two of several equal contenders are told apart.
-_RISK = 0.05
-# Two fits of one model differ a little by luck, which no error by item shows. So a lead must also pass this share of
-# the loss. A choice, which simulated comparisons check.
+# Equal contenders should tie 19 times in 20. Two fits of one model differ a little by luck, which no error by item
+# shows. So the test takes half of that risk, and a lead must also pass a share of the loss. Simulations check both.
+_RISK = 0.025
 _LEAST_LEAD = 0.01
 # A choice: with fewer items, a normal interval means little.
 FEWEST_ITEMS = 20

@@ -40,10 +40,25 @@ _PROBLEMS = {
     },
 }
 # After the shift, customers describe the same problems in words that the toy model never learnt.
-_VAGUE = {
-    "en": ("Something is off since the relaunch.", "The new thing does not work for me.", "Same trouble as before."),
-    "de": ("Seit der Umstellung passt etwas nicht.", "Das Neue klappt bei mir nicht.", "Wieder das gleiche Problem."),
-    "tr": ("Yenilemeden beri bir şeyler ters.", "Yeni sistem bende çalışmıyor.", "Yine aynı sorun var."),
+_NEW_WORDS = {
+    "en": {
+        "billing": "My Wallet balance is off.",
+        "technical": "The Studio screen stays blank.",
+        "shipping": "The Locker never opened.",
+        "account": "My Passkey is rejected.",
+    },
+    "de": {
+        "billing": "Mein Wallet-Stand ist zu niedrig.",
+        "technical": "Das Studio bleibt leer.",
+        "shipping": "Das Fach ging nicht auf.",
+        "account": "Mein Passkey wird abgelehnt.",
+    },
+    "tr": {
+        "billing": "Cüzdan bakiyem eksik.",
+        "technical": "Stüdyo ekranı boş kalıyor.",
+        "shipping": "Dolap hiç açılmadı.",
+        "account": "Geçiş anahtarım reddediliyor.",
+    },
 }
 _GREETINGS = {
     "en": "Hello, this is about order {}.",
@@ -58,11 +73,11 @@ _PRESSING = {
 _CALM = {"en": "Thank you for your help.", "de": "Vielen Dank für Ihre Hilfe.", "tr": "Yardımınız için teşekkürler."}
 
 _URGENT_SHARE = 0.3
-_VAGUE_SHARE_AFTER_SHIFT = 0.8
+_NEW_SHARE_AFTER_SHIFT = 0.8
 # A second problem and a misleading tone keep the toy from being always right.
-_SECOND_PROBLEM_SHARE = 0.2
-_PRESSING_IF_URGENT = 0.9
-_PRESSING_IF_NOT = 0.04
+_SECOND_PROBLEM_SHARE = 0.1
+_PRESSING_IF_URGENT = 0.97
+_PRESSING_IF_NOT = 0.015
 
 
 class Ticket(NamedTuple):
@@ -77,8 +92,8 @@ def ticket(random: Random, *, shifted: bool = False) -> Ticket:
     team = random.choice(list(problems))
     urgent = random.random() < _URGENT_SHARE
 
-    vague = shifted and random.random() < _VAGUE_SHARE_AFTER_SHIFT
-    complaints = [random.choice(_VAGUE[language] if vague else problems[team])]
+    has_new_words = shifted and random.random() < _NEW_SHARE_AFTER_SHIFT
+    complaints = [_NEW_WORDS[language][team] if has_new_words else random.choice(problems[team])]
     if random.random() < _SECOND_PROBLEM_SHARE:
         position = random.randrange(2)
         second_team = random.choice(list(problems))

@@ -1,7 +1,6 @@
 """The demo: collect, label, recalibrate and compare, all through the real service's own routes."""
 
 import os
-import re
 import secrets
 import shlex
 import signal
@@ -24,21 +23,26 @@ import uvicorn
 from calibrant.demo import toy
 from calibrant.demo.tickets import QUESTIONS, Ticket, ticket
 from calibrant.errors import Unavailable
+from calibrant.monitoring.headline import HOLDING
 from calibrant.settings import ENV_PREFIX
 from calibrant.web.auth import new_session
+from calibrant.web.dashboard.frame import HOME
 from calibrant.wire.dialects import SYSTEMONE
 from calibrant.wire.jsontext import Json, dumps, loads
 
 _TICKETS = 1500
-_ASKS = {"coverage": 0.9, "max_error": 0.05, "trust": True}
+_ASKS = {"coverage": 0.9, "max_error": 0.1, "trust": True}
 # These stay unlabelled, so that the review page has some to show.
 _LEFT_FOR_REVIEW = 150
 _CALLERS = 24
 _POLL_SECONDS = 0.1
-_MOST_SHIFTED_ROUNDS = 20
-_TICKETS_A_ROUND = 300
-# Time for the drift monitor to read a round.
-_MONITOR_SECONDS = 3
+_ACTIVATION_SECONDS = 0.5
+_TICKETS_A_ROUND = 500
+_MOST_SHIFTED = 6000
+_MOST_ROUNDS_TO_DECIDE = 6
+_ROUNDS_TO_RECOVER = 3
+# Time for the monitor to read a round.
+_MONITOR_SECONDS = 2
 
 
 def run(port: int, *, drift: bool) -> None:
@@ -47,7 +51,7 @@ def run(port: int, *, drift: bool) -> None:
     _say("This demo runs the real service. Its tickets are synthetic, and its model is an overconfident toy.\n")
     with suppress(KeyboardInterrupt), _service(port) as (process, tour):
         tour.collect_and_recalibrate()
-        tour.compare()
+        tour.check()
         tour.invite()
         if drift:
             tour.shift()
@@ -67,48 +71,71 @@ class _Tour:
         request = Request(self._url + path, data=dumps(body) if body else None, headers=headers)
         with self._client.open(request, timeout=30) as reply:
             content = reply.read()
-        return content.decode() if path == "/metrics" else loads(content)
+        return content.decode() if path == HOME else loads(content)
 
     def collect_and_recalibrate(self) -> None:
         _say(f"1. Sending {_TICKETS:,} tickets in English, German and Turkish, and labelling them.")
         self._send_and_label(_TICKETS)
-        job_id = self.call("/admin/recalibrations", {"activate": "if-better"})["id"]
-        while True:
-            job = self.call(f"/admin/recalibrations/{job_id}")
-            if job["status"] not in ("queued", "running"):
-                break
-            time.sleep(_POLL_SECONDS)
-        _say(f"2. Recalibration {job['status']}; {job['reason']}.")
+        _say(f"2. Recalibration {self._recalibrate()}.")
 
-    def compare(self) -> None:
-        _say(f"3. Sending {_TICKETS:,} new tickets that ask for 90% sets, and labelling those too.\n")
+    def check(self) -> None:
+        _say("3. Sending new tickets that ask for 90% sets and at most 10% errors, and labelling those too.\n")
         self._send_and_label(_TICKETS)
-        _say(f"   {'':10}{'Confidence':>18}{'Right':>8}{'ECE':>18}{'Sets cover':>12}{'Size':>6}")
-        for group in self.call("/admin/report?calibration=1")["groups"]:
+        for _ in range(_MOST_ROUNDS_TO_DECIDE):
+            if self._comes_to_hold():
+                break
+            self._send_and_label(_TICKETS_A_ROUND)
+        _say(f"   {'':10}{'Right':>14}{'ECE':>18}{'Sets cover':>12}{'Size':>6}")
+        for group in self.call("/admin/report")["groups"]:
             _say(_comparison_row(group))
         _say("   Before → after, on tickets that the calibration never saw.\n")
 
     def invite(self) -> None:
         self._send([ticket(self._random, shifted=False) for _ in range(_LEFT_FOR_REVIEW)])
         state = "Hello, my parcel has not arrived and I was charged twice."
-        body = dumps({"state": state, "coverage": 0.9, "questions": {"team": QUESTIONS["team"]}}).decode()
+        body = dumps({"state": state, "coverage": 0.99, "questions": {"team": QUESTIONS["team"]}}).decode()
         _say(f"Try it:\n  curl {self._url}/v1/systemone -d {shlex.quote(body)}\n")
         _say(f"Dashboard:\n  {self._url}/ui/login?session={new_session(self._token)}\n")
         _say(f"Admin token:\n  {self._token}\n")
 
     def shift(self) -> None:
         _say("4. Customers now write in words that the toy never learnt.")
-        for rounds in range(1, _MOST_SHIFTED_ROUNDS + 1):
-            self._send_and_label(_TICKETS_A_ROUND, shifted=True)
-            time.sleep(_MONITOR_SECONDS)
-            alarms = re.findall(r"^calibrant_drift_alarm.* 1\.0$", self.call("/metrics"), re.MULTILINE)
-            if alarms:
-                _say(f"   After {_TICKETS_A_ROUND * rounds} tickets, /metrics says:")
-                for alarm in alarms:
-                    _say(f"   {alarm}")
-                _say("")
-                return
-        _say("   No alarm fired.\n")
+        sent = 0
+        while not (suspensions := self._suspensions()) and sent < _MOST_SHIFTED:
+            self._shifted_round()
+            sent += _TICKETS_A_ROUND
+        for suspension in suspensions:
+            _say(f"   After {sent:,} tickets, {suspension['group']} is suspended: {suspension['reason']}.")
+        _say("5. People handle those tickets, and their outcomes earn a new promise.")
+        for _ in range(_ROUNDS_TO_RECOVER):
+            self._shifted_round()
+        _say(f"   Recalibration {self._recalibrate()}.")
+        for _ in range(_ROUNDS_TO_RECOVER):
+            self._shifted_round()
+        _say(f"   {len(self._suspensions())} suspensions stand. The overview shows the fall and the recovery.\n")
+
+    def _comes_to_hold(self) -> bool:
+        """Whether the overview says so, once the monitor has had time to read the labels."""
+        deadline = time.monotonic() + _MONITOR_SECONDS
+        while not (holds := HOLDING in self.call(HOME)) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        return holds
+
+    def _shifted_round(self) -> None:
+        self._send_and_label(_TICKETS_A_ROUND, shifted=True)
+        time.sleep(_MONITOR_SECONDS)
+
+    def _suspensions(self) -> list[Json]:
+        found: list[Json] = self.call("/admin/suspensions")["suspensions"]
+        return found
+
+    def _recalibrate(self) -> str:
+        """How it ended, in words. By then the service has taken up the result."""
+        number = self.call("/admin/recalibrations", {"activate": "if-better"})["id"]
+        while (job := self.call(f"/admin/recalibrations/{number}"))["status"] in ("queued", "running"):
+            time.sleep(_POLL_SECONDS)
+        time.sleep(_ACTIVATION_SECONDS)
+        return f"{job['status']}; {job['reason']}"
 
     def _send_and_label(self, count: int, *, shifted: bool = False) -> None:
         """As a helpdesk would: every outcome is sent, and the service decides which count."""
@@ -139,17 +166,10 @@ def _comparison_row(group: Json) -> str:
     """One group of the report, before and after calibration."""
     raw = group["raw"]
     name = f"{group['question']} {group['language']}"
-    confidence = f"{_mean_confidence(raw):.0%} → {_mean_confidence(group):.0%}"
+    accuracy = f"{raw['accuracy']:.0%} → {group['accuracy']:.0%}"
     ece = f"{raw['ece']:.3f} → {group['ece']:.3f}"
     sets = next(at_level for at_level in group["sets"] if at_level["level"] == _ASKS["coverage"])
-    return (
-        f"   {name:10}{confidence:>18}{group['accuracy']:>8.0%}{ece:>18}{sets['coverage']:>12.1%}{sets['size']:>6.2f}"
-    )
-
-
-def _mean_confidence(figures: Json) -> float:
-    expected_right = sum(band["expected"] for band in figures["accuracy_by_confidence"])
-    return float(expected_right / figures["n"])
+    return f"   {name:10}{accuracy:>14}{ece:>18}{sets['coverage']:>12.1%}{sets['size']:>6.2f}"
 
 
 @contextmanager

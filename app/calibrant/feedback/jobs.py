@@ -17,8 +17,8 @@ from calibrant.wire.jsontext import plain
 _RENEW_SECONDS = jobs.LEASE_SECONDS / 5
 
 
-def enqueue(database: Database, request: Recalibration) -> int:
-    return jobs.enqueue(database, request.model_dump_json())
+def enqueue(database: Database, request: Recalibration, *, only_if_idle: bool = False) -> int:
+    return jobs.enqueue(database, request.model_dump_json(), only_if_idle=only_if_idle)
 
 
 def run_next(database: Database, embedder: str | None, upstream: UpstreamSettings | None) -> bool:

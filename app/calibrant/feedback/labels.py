@@ -19,7 +19,7 @@ from calibrant.store.decisions import PAGE, Logged, Reader, Where
 from calibrant.store.labels import store_labels
 from calibrant.store.records import Decision, Label
 from calibrant.wire.jsontext import dumps, loads, plain
-from calibrant.wire.labelled import Said, label_of, read_dist, read_label, read_loss, source_key
+from calibrant.wire.labelled import NO_VERDICT, Said, label_of, read_dist, read_label, read_loss, source_key
 from calibrant.wire.numbering import Numberings, doubt, first_in_doubt
 from calibrant.wire.questions import Numbering, Question, folded
 from calibrant.wire.records import Record
@@ -95,11 +95,6 @@ def upload(
         counted=counted,
         random=bool(counted.answers and not counted.not_counted) if counted else sampling in ("random", "audit"),
     )
-
-
-def review(database: Database, record: Record, levels: Numbering) -> None:
-    """Store one label from the review page."""
-    store_labels(database, _matched(database, iter([record]), "audit", levels).in_order(), dry_run=False)
 
 
 def _matched(database: Database, records: Iterator[Record], sampling: Declared, levels: Numbering | None) -> "_Matcher":
@@ -221,7 +216,7 @@ class _Matcher:
         for stored in answer.stored:
             current = self.labels.get(stored.key, stored)
             is_other_vote = current.question == label.question and current.source != label.source
-            if is_other_vote and not stored.superseded and current.option != label.option:
+            if is_other_vote and not stored.superseded and current.option not in (label.option, NO_VERDICT):
                 return (
                     f"source {current.source!r} says {label_of(answer.question, current.option)!r}, and the majority "
                     "decides; to correct that label instead, send this one with that `source`"

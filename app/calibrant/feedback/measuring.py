@@ -15,7 +15,7 @@ from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.labels import decision_from_end, labelled_answers
 
-_MOST_COMPARED = 20_000
+_MOST_COMPARED = 4000
 
 
 def report_on_log(
@@ -26,7 +26,7 @@ def report_on_log(
     where = replace(where, segment=None)
     if calibration is None:
         answers = selection.among(labelled_answers(database, where))
-        return report(answers, cache(partial(calibrations.load, database)), options)
+        return report(collect(answers, words=False), cache(partial(calibrations.load, database)), options)
     calibrator = read_calibrator(calibration)
     answers = selection.among(labelled_answers(database, where, states=calibrator.reads_text))
     return report_under(answers, calibrator, options)

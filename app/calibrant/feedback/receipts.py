@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from calibrant.evidence.collect import collect
 from calibrant.evidence.columns import Evidence
-from calibrant.evidence.counting import WHY_NOT, not_counted
+from calibrant.evidence.counting import WHY_NOT, not_counted, weighted
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.labels import decision_from_end, labelled_answers, widened
@@ -39,6 +39,7 @@ class Counted(BaseModel):
     """How labelled answers stand now. Later labels can complete a stretch, and so make its earlier ones count."""
 
     answers: int
+    items: int = Field(default=0, description="The tickets that those answers are about")
     not_counted: list[NotCounted]
 
 
@@ -79,4 +80,5 @@ def _counted(evidence: Evidence) -> Counted:
         NotCounted(reason=standing.name.lower(), answers=count, message=WHY_NOT[standing])
         for standing, count in not_counted(evidence).items()
     ]
-    return Counted(answers=int((evidence.weight > 0).sum()), not_counted=reasons)
+    counting = weighted(evidence)
+    return Counted(answers=len(counting), items=counting.items, not_counted=reasons)

@@ -28,7 +28,7 @@ class Unasked:
 
     def step(self, activation: int) -> None:
         now = time.monotonic()
-        if any(job.status in ("queued", "running") for job in jobs.recent(self._database, 1)):
+        if jobs.is_any_unfinished(self._database):
             self._busy_since = self._busy_since or now
             return
         if self._busy_since:

@@ -9,6 +9,7 @@ from calibrant.calibration.baseline import summarise
 from calibrant.calibration.file import Baseline, CohortSpec
 from calibrant.calibration.thresholds import fields_for
 from calibrant.evidence.columns import Evidence
+from calibrant.evidence.keepsakes import keepsakes_of
 from calibrant.evidence.rankings import Rankings
 from calibrant.fitting.scaling import CrossFit
 from calibrant.promises.error import ErrorBound
@@ -50,6 +51,7 @@ def fit_cohort(scored: Scored, at: Ints, risk: float, *, pooled: bool) -> Fitted
         labels=len(evidence),
         items=evidence.items,
         held_out_accuracy=accuracy,
+        keepsakes=keepsakes_of(evidence),
         baseline=_baseline(evidence or whole),
         **fields_for(_promises(scored, at, held_out, risk, pooled) if evidence else []),
     )

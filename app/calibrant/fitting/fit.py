@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.calibration.baseline import summarise
-from calibrant.calibration.file import FORMAT, Baseline, CalibrationFile, FittedSpec, ModelSpec, ScalingSpec
+from calibrant.calibration.file import (
+    FORMAT,
+    Baseline,
+    CalibrationFile,
+    FittedSpec,
+    GroupSpec,
+    ModelSpec,
+    ProspectSpec,
+    ScalingSpec,
+)
 from calibrant.calibration.groups import spec_of
 from calibrant.calibration.trust import DECISION_GRADE, Embedder
 from calibrant.errors import Invalid
@@ -20,7 +29,10 @@ from calibrant.fitting.jevoss import fit_jevoss
 from calibrant.fitting.scaling import choose_for_pool
 from calibrant.fitting.trust import MOST_ANSWERS, FittedProbes, ProbeTrial, fit_probes
 from calibrant.fitting.wordings import question_specs
+from calibrant.stats.forecast import Prospect
 from calibrant.wire.questions import TYPES
+
+_FORECAST_DECIMALS = 2
 
 
 @dataclass(frozen=True)
@@ -78,13 +90,25 @@ def assemble(evidence: Evidence, groups: list[FittedGroup], decision_grade: floa
         format=FORMAT,
         decision_grade=decision_grade,
         models=models,
-        groups=[group.spec for group in groups],
+        groups=list(map(_with_forecast, groups)),
         questions=question_specs(group.evidence for group in groups if group.spec.scope != "pooled"),
         baseline=_baseline(evidence),
     )
     file = fit_jevoss(evidence).model_copy(update={"calibrant": spec})
     served = sum(len(group.evidence) for group in groups)
     return Fit(file, groups, trust, unserved=len(evidence) - served)
+
+
+def _with_forecast(group: FittedGroup) -> GroupSpec:
+    def as_stored(prospect: Prospect) -> ProspectSpec:
+        multiple, low, likely, high = (round(each, _FORECAST_DECIMALS) for each in prospect)
+        return ProspectSpec(multiple=int(multiple), low=low, likely=likely, high=high)
+
+    forecast = {
+        str(level): list(map(as_stored, [group.as_it_stands(level), *prospects]))
+        for level, prospects in group.forecast.items()
+    }
+    return group.spec.model_copy(update={"forecast": forecast or None})
 
 
 def _probes(evidence: Evidence, groups: list[FittedGroup], grade: float, embedder: Embedder | None) -> FittedProbes:

@@ -90,6 +90,13 @@ class FittedGroup:
         fastest = _FASTEST_WITH_TEXT if may_read else _FASTEST_WITHOUT
         return forecast(ranking_of(self.cohorts[None].rankings.of(ErrorBound)), ErrorBound.printed_levels, fastest)
 
+    def as_it_stands(self, level: float) -> Prospect:
+        """The share of held-out answers that is automated at this error level."""
+        ranked = self.cohorts[None].rankings.of(ErrorBound)
+        cut = self.groups[None].promise(ErrorBound).offer(level).threshold
+        share = float(np.average(ranked.statistic >= cut, weights=ranked.weight))
+        return Prospect(1, share, share, share)
+
     def routed(self, blocks: Iterable[tuple[Block, Calibrated]]) -> Iterator[tuple[Block, Route, Calibrated]]:
         """Its calibrated answers, divided among the groups that would serve them."""
         names = self.evidence.catalogue.segments

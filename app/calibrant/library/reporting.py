@@ -1,5 +1,6 @@
 """`calibrant.report`: measure the labelled answers of rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -8,6 +9,7 @@ from pydantic import PrivateAttr
 
 from calibrant.calibration.lookup import Calibrator
 from calibrant.errors import Invalid
+from calibrant.evidence.collect import collect
 from calibrant.evidence.counting import Sampling
 from calibrant.evidence.selection import Selection
 from calibrant.library.calibration import Calibration, as_calibration
@@ -83,7 +85,7 @@ def report(
         found = reports.report_under(answers, loaded.calibrator, options)
     else:
         as_recorded = Calibrator()
-        found = reports.report(answers, lambda _: as_recorded, options)
+        found = reports.report(collect(answers, words=False), lambda _: as_recorded, options)
     give_notice(left_out.notices())
     if not (found.groups or found.other_labels):
         needs = "rows need `targets` and a `response`, and a table `label` and probabilities"
@@ -93,7 +95,8 @@ def report(
     if loaded and loaded.calibrator.models and found.groups and not found.overall.promises:
         give_notice([f"no answer got a promise; check their language and their state, and {SAME_AS_FITTED}"])
     subject = ", ".join(file.name for file in inputs.files) or "Rows"
-    return titled(found, subject, calibration)
+    filters = {"question": question, "language": language, "segment": segment, "model": model, "source": source}
+    return titled(found, subject, calibration, filters, options)
 
 
 def report_options(sampling: Sampling, band: float, recall: float) -> reports.ReportOptions:
@@ -104,11 +107,19 @@ def report_options(sampling: Sampling, band: float, recall: float) -> reports.Re
     return reports.ReportOptions(sampling, float(band), float(recall))
 
 
-def titled(found: figures.Report, subject: str, calibration: Calibration | FileName | None) -> Report:
+def titled(
+    found: figures.Report,
+    subject: str,
+    calibration: Calibration | FileName | None,
+    filters: Mapping[str, object],
+    options: reports.ReportOptions,
+) -> Report:
     """The figures, with what their page says that they are about."""
     if calibration is not None:
         name = "a calibration" if isinstance(calibration, Calibration) else Path(calibration).name
         subject += f" under {name}"
+    chosen = {**filters, "sampling": None if options.sampling == "random" else options.sampling}
+    subject += "".join(f" · {name}: {value}" for name, value in chosen.items() if value is not None)
     shown = Report(**dict(found))
     shown._subject = subject
     return shown

@@ -136,6 +136,16 @@ def check(
         yield GroupCheck(group, evaluation, judged, promises)
 
 
+def fate_as_served(evidence: Evidence) -> Fate:
+    """An answer that the audit held back counts as automated."""
+    return Fate(
+        top=evidence.served_top,
+        gold=evidence.gold,
+        in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
+        automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
+    )
+
+
 def _asks(group: Group, evidence: Evidence) -> list[Ask]:
     """The fitted levels that the group's traffic asks for, or is watched at where it asks for none."""
     wanted = {topic: Counter[float]() for topic in every_topic()}
@@ -159,13 +169,7 @@ def _tally(evaluation: Evaluation, judged: Bools, ask: Ask, calibration: int | N
     Answers that are not judged are as another calibration served them, which shows the usual rate of failures.
     """
     evidence = evaluation.evidence
-    fate = Fate(
-        top=evidence.served_top,
-        gold=evidence.gold,
-        in_set=evidence.treated(lambda treatment: treatment.in_set, np.bool_),
-        automated=evidence.treated(lambda treatment: bool(treatment.automate), np.bool_),
-    )
-    as_served = ask.judge(fate)
+    as_served = ask.judge(fate_as_served(evidence))
     would_be = evaluation.outcomes[ask]
     was_made = ((evidence.calibration == calibration) | ~judged) & (evidence.promised(ask.topic.key) == ask.level)
     return Tally(

@@ -1,6 +1,7 @@
 """Read the labels, act on what they show, and store the figures for every worker."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 
@@ -8,11 +9,13 @@ from calibrant.calibration.lookup import Calibrator
 from calibrant.evidence.collect import collect
 from calibrant.evidence.columns import Evidence
 from calibrant.monitoring.checks import GroupCheck, check
+from calibrant.monitoring.progress import outcomes_json
 from calibrant.monitoring.readings import THIN_AUDIT, Reading, bound_series, observed_series, to_json
 from calibrant.monitoring.suspending import next_steps
 from calibrant.reports.certainty import CertaintyAudit
 from calibrant.reports.evaluation import evaluate
 from calibrant.reports.promises import is_audit_too_thin
+from calibrant.reports.report import ReportOptions, report
 from calibrant.stats import betting
 from calibrant.stats.arrays import Bools, first_of_each
 from calibrant.stats.metrics import ece
@@ -25,7 +28,7 @@ from calibrant.wire.jsontext import plain
 from calibrant.wire.labelled import CONTESTED
 
 # The newest labels are read first, in a fraction of a second. The longer read is for groups with little traffic.
-_LABELS_READ = {NEWEST_LABELS: 6000, ALL_LABELS: 100_000}
+_LABELS_READ = {NEWEST_LABELS: labels.READ_AT_A_GLANCE, ALL_LABELS: 100_000}
 # Choices: a rate from fewer labels is mostly noise; and with fewer among the newest, a group waits for the longer read.
 _FEWEST_SHOWN = 20
 _FEWEST_AMONG_NEWEST = 500
@@ -48,6 +51,7 @@ def is_stale(database: Database, activation: Activation, watch_key: str) -> bool
 def refresh(database: Database, activation: Activation, watch_key: str) -> None:
     """Measure afresh, so that late labels, corrections and erasures need no special case."""
     version = labels.version(database)
+    label_count = labels.count_through(database, version[1])
     start = labels.decision_from_end(database, _LABELS_READ[watch_key])
     older_labels = max(version[1] - version[0] - _LABELS_READ[watch_key], 1) if start else 0
     evidence = collect(labels.labelled_answers(database, Where(after=start)))
@@ -64,8 +68,20 @@ def refresh(database: Database, activation: Activation, watch_key: str) -> None:
         suspensions.revise(database, suspension.id, suspension.details)
     if steps.lifted:
         suspensions.lift(database, [suspension.id for suspension in steps.lifted])
-    readings = [reading for found in checks for reading in readings_of(found, calibrator)]
-    watches.save(database, Watch(watch_key, activation.id, to_json(readings), str(version)))
+    readings = [reading for each in checks for reading in readings_of(each, calibrator)]
+
+    def keep(key: str, figures: str) -> None:
+        watches.save_on_labels(database, Watch(key, activation.id, figures, str(version)), version[1], label_count)
+
+    if watch_key == ALL_LABELS or not start:
+        keep(watches.OUTCOMES, outcomes_json(evidence))
+    keep(watch_key, to_json(readings))
+    if watch_key == ALL_LABELS and not start:
+        # The labels are at hand, and to read them is most of a report's work.
+        found = report(evidence, cache(partial(calibrations.load, database)), ReportOptions())
+        keep(watches.REPORT, found.model_dump_json())
+    elif watch_key == ALL_LABELS:
+        watches.drop(database, watches.REPORT)
 
 
 def _has_enough(found: GroupCheck) -> bool:

@@ -57,7 +57,7 @@ def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator
     is_since = found.judged & (decided_at >= since)
     if option is not None:
         is_since &= failing.tally.about
-    title = topic.title(found.evidence.key_at(0).question.options)
+    title = topic.title(found.evidence.key_at(0).question.titles)
     failures = int(failing.tally.failed[is_since].sum())
     return Suspension(
         id=0,

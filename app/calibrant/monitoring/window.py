@@ -1,6 +1,7 @@
 """One group's recent answers against its baseline. It needs no labels."""
 
 import random
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from calibrant.calibration.baseline import OTHER, Signal, categories, summarise
 from calibrant.calibration.file import Baseline
+from calibrant.monitoring.moves import largest_move
 from calibrant.monitoring.readings import Reading
 from calibrant.stats import shift
 
@@ -33,6 +35,7 @@ class Window(BaseModel):
     seen: int = 0
     alarmed: bool = False
     watchful_until: int = 0
+    alarmed_at: dict[Signal, float] = {}
 
     @property
     def is_watchful(self) -> bool:
@@ -87,6 +90,11 @@ class Window(BaseModel):
             alarm = shift.has_shifted(codes, self.seen, independent, tests)
             found.append(Reading("drift_score", group, signal, shift.distance(codes, counts)))
             found.append(Reading("drift_alarm", group, signal, alarm))
+            if alarm:
+                move = largest_move(signal, shift.recent_shares(codes, len(counts)), by_name, self.baseline.edges)
+                found += move.readings(group, self.alarmed_at.setdefault(signal, time.time()))
+            else:
+                self.alarmed_at.pop(signal, None)
         alarmed = any(reading.value for reading in found if reading.series == "drift_alarm")
         if alarmed and not self.alarmed and not self.is_watchful:
             self.watchful_until = self.seen + _WATCHFUL_ITEMS

@@ -82,8 +82,8 @@ class ActiveCalibration:
     def _install(self, activation: Activation, calibrator: Calibrator, standing: list[Suspension]) -> None:
         before = self.now
         self.now = InForce(activation, under(calibrator, standing), standing)
-        if activation != before.activation and activation.calibration_id:
-            log.info("calibration %d is active", activation.calibration_id)
+        if activation != before.activation:
+            log.info("calibration %s is active", activation.calibration_id or "none")
             for name in calibrator.embedders - {self._embedder}:
                 log.warning("trust uses simpler features, since the calibration wants --embedder %s", name)
         old = {each.id: each for each in before.suspensions}

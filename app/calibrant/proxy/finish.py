@@ -19,6 +19,7 @@ from calibrant.embedding import OnnxEmbedder
 from calibrant.proxy.active import ActiveCalibration, InForce
 from calibrant.proxy.forward import DECISION_ID_HEADER
 from calibrant.proxy.request import DecisionRequest
+from calibrant.proxy.tallying import Tallier
 from calibrant.settings import Settings
 from calibrant.store import codecs
 from calibrant.store.log import DecisionLog
@@ -62,12 +63,14 @@ class Finisher:
         active: ActiveCalibration,
         log: DecisionLog,
         metrics: Metrics,
+        tallier: Tallier,
         embedder: OnnxEmbedder | None,
     ) -> None:
         self._settings = settings
         self._active = active
         self._log = log
         self._metrics = metrics
+        self._tallier = tallier
         self._embedder = embedder
         self._embedding_thread = ThreadPoolExecutor(1, "embed")
         self._dispatcher = Dispatcher(settings.audit_rate)
@@ -185,6 +188,9 @@ class Finisher:
 
     def _count(self, decided: list[_Decided]) -> None:
         metrics = self._metrics
+        first = decided[0].entry.decision
+        if first.calibration_id:
+            self._tallier.count(first.created_at, (served for each in decided for served in each.answers))
         metrics.decisions.inc(len(decided))
         metrics.answers.inc(sum(len(each.answers) for each in decided))
         for each in decided:

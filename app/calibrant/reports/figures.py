@@ -84,6 +84,7 @@ class Covered(Figure):
 
 class OptionCovered(Covered):
     option: str
+    title: str = Field(description="The same, but for a score: the level's own text")
 
 
 class LevelCovered(Covered):
@@ -96,12 +97,18 @@ class PromiseKept(Figure):
 
     promise: str
     option: str | None = Field(default=None, description="For `recall`")
+    title: str | None = Field(default=None, description="The same, but for a score: the level's own text")
     level: float
     n: int
     share: float
     allowed: float = Field(description="The share of those answers that may fail it")
     failed: float
     interval: Interval
+
+
+class NotPromised(Figure):
+    promise: str
+    level: float
 
 
 class Automated(Figure):
@@ -184,6 +191,7 @@ class Section(Measures):
     yardsticks: Yardsticks | None
     answer_keys: AnswerKeys | None
     promises: list[PromiseKept]
+    not_promised: list[NotPromised] = Field(description="The usual levels that the calibration gives to none of these")
     sets: list[LevelCovered]
     max_error: list[Automated]
     automation: list[Automation]
@@ -219,6 +227,8 @@ class Report(Figure):
     contested: int = Field(description="Answers left out because their sources tie")
     other_labels: Metrics | None = Field(description="Labels that do not count, when they are left out")
     missing: float = Field(description="The share of the measured traffic whose labels are due and missing")
-    flattered: list[str] = Field(default=[], description="Groups that seem to have learnt the words of these answers")
+    uncalibrated: Metrics | None = Field(default=None, description="Served with no calibration, where others had one")
+    unserved: int = Field(default=0, description="Answers for which the given calibration has no group")
+    flattered: list[str] = Field(default=[], description="Groups that seem to have been fitted on these answers")
     whole_decisions: list[WholeDecisions] = []
     warnings: list[str] = Field(default=[], description="Harm that an average hides, each with its remedy")

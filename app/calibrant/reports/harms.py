@@ -80,18 +80,19 @@ def _slicings(evaluation: Evaluation, ask: Ask) -> Iterator[_Slicing]:
     top = evaluation.served.top
     automates = ask.kind.automates
 
-    def option_at(at: int, options: Ints) -> str:
-        return evidence.key_at(at).question.options[int(options[at])]
+    def title_at(at: int, options: Ints) -> str:
+        return evidence.key_at(at).question.titles[int(options[at])]
 
     def missed(at: int, rate: float) -> str:
-        option = option_at(at, evidence.gold)
+        option = evidence.key_at(at).question.options[int(evidence.gold[at])]
+        truth = title_at(at, evidence.gold)
         fate = "are automated as another option" if automates else "have a set without it"
         recall = dumps({evidence.name_at(at): {option: 0.9}}).decode()
-        return f'{rate:.0%} of the answers whose truth is {option!r} {fate}. If it matters, ask for "recall": {recall}.'
+        return f'{rate:.0%} of the answers whose truth is {truth!r} {fate}. If it matters, ask for "recall": {recall}.'
 
     def wrongly_chosen(at: int, rate: float) -> str:
         remedy = "If that is costly, send those to a person, or ask for a lower max_error"
-        return f"{rate:.0%} of the answers that are automated as {option_at(at, top)!r} are wrong. {remedy}."
+        return f"{rate:.0%} of the answers that are automated as {title_at(at, top)!r} are wrong. {remedy}."
 
     def of_part(part: str, rate: float, items: int) -> str:
         fate = f"{rate:.0%} of the automated answers are wrong" if automates else f"sets hold {1 - rate:.0%} of truths"

@@ -3,12 +3,15 @@
 import json
 import time
 from datetime import datetime
+from hashlib import blake2b
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant.promises.kinds import KINDS
-from calibrant.wire.jsontext import plain
+from calibrant.reports.figures import GroupSection
+from calibrant.reports.notices import notices_of
+from calibrant.wire.jsontext import dumps, plain
 from calibrant.wire.moments import written
 
 ABSENT = "–"
@@ -22,7 +25,7 @@ METRIC_NAMES = {
     "binary_brier": "Binary Brier",
     "nll": "Log loss",
     "auroc": "AUROC",
-    "coverage_at_5": "Share at 5% error",
+    "coverage_at_5": "Share at 5% error, in hindsight",
     "soft_brier": "Soft Brier",
     "tvd": "Total variation",
     "kl_to_gold": "KL to soft labels",
@@ -48,9 +51,10 @@ def environment(*packages: str) -> Environment:
         "level": lambda value: f"{value * 100:g}%",
         "when": _when,
         "text": _text,
+        "anchor": _anchor,
     }
     made.filters |= filters
-    made.globals |= {"KINDS": KINDS, "THIN": THIN, "METRIC_NAMES": METRIC_NAMES}
+    made.globals |= {"KINDS": KINDS, "THIN": THIN, "notices_of": notices_of, "METRIC_NAMES": METRIC_NAMES}
     return made
 
 
@@ -65,3 +69,8 @@ def _when(moment: float | datetime, layout: str = "%Y-%m-%d %H:%M UTC") -> str:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _anchor(group: GroupSection) -> str:
+    """The same in every report, whichever other groups it has."""
+    return blake2b(dumps([group.key, group.language, group.model]), digest_size=5).hexdigest()

@@ -8,12 +8,20 @@ from calibrant.promises.asks import Ask
 from calibrant.promises.coverage import Coverage
 from calibrant.promises.error import ErrorBound
 from calibrant.reports.evaluation import Evaluation, Outcomes
-from calibrant.reports.figures import Automated, Covered, Interval, LevelCovered, OptionCovered, PromiseKept
+from calibrant.reports.figures import (
+    Automated,
+    Covered,
+    Interval,
+    LevelCovered,
+    NotPromised,
+    OptionCovered,
+    PromiseKept,
+)
 from calibrant.stats.arrays import Bools, Floats, Ints, positions_by
 from calibrant.stats.conformal import effective_items, heavy_weight
 from calibrant.stats.metrics import wilson, wilson_on
 from calibrant.wire.jsontext import plain
-from calibrant.wire.labelled import label_of
+from calibrant.wire.labelled import label_of, title_of
 from calibrant.wire.questions import Question
 from calibrant.wire.served import AUTOMATED
 
@@ -62,6 +70,7 @@ def promises_kept(evaluation: Evaluation, question: Question | None) -> list[Pro
             figures = PromiseKept(
                 promise=ask.kind.name,
                 option=plain(question.options[ask.option]) if question and ask.option is not None else None,
+                title=plain(question.titles[ask.option]) if question and ask.option is not None else None,
                 level=ask.level,
                 n=int(about.sum()),
                 share=np.average(about, weights=evidence.weight),
@@ -71,6 +80,14 @@ def promises_kept(evaluation: Evaluation, question: Question | None) -> list[Pro
             )
             kept.append(figures)
     return kept
+
+
+def not_promised(evaluation: Evaluation) -> list[NotPromised]:
+    return [
+        NotPromised(promise=ask.kind.name, level=ask.level)
+        for ask, outcomes in evaluation.outcomes.items()
+        if ask.option is None and not outcomes.about.any()
+    ]
 
 
 def automated(kept: list[PromiseKept]) -> list[Automated]:
@@ -95,7 +112,8 @@ def sets(evaluation: Evaluation, question: Question | None) -> list[LevelCovered
             for part in positions_by(gold[with_set]):
                 at = with_set[part]
                 covered = _covered(outcomes, evidence, at)
-                by_option.append(OptionCovered(option=plain(label_of(question, gold[at[0]])), **dict(covered)))
+                option, title = (plain(name_of(question, gold[at[0]])) for name_of in (label_of, title_of))
+                by_option.append(OptionCovered(option=option, title=title, **dict(covered)))
         by_option.sort(key=lambda option: option.coverage)
         found.append(LevelCovered(level=ask.level, by_option=by_option, **dict(_covered(outcomes, evidence, with_set))))
     return found

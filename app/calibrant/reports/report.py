@@ -13,7 +13,7 @@ from calibrant.evidence.counting import Sampling, counted, settled, weighted, wi
 from calibrant.promises.asks import every_ask
 from calibrant.reports import hindsight, promises
 from calibrant.reports.certainty import BAND, CertaintyAudit
-from calibrant.reports.evaluation import CalibratorById, Evaluation, View, asks_served, evaluate
+from calibrant.reports.evaluation import CalibratorById, Evaluation, View, asks_served, evaluate, positions_by_group
 from calibrant.reports.figures import GroupSection, Measures, Metrics, Report, Section
 from calibrant.reports.flattery import flattered_groups
 from calibrant.reports.harms import HarmAudit
@@ -45,20 +45,19 @@ class ReportOptions:
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
     """As this calibration would serve the raw answers, whatever did serve them."""
     evidence = collect(answers, words=calibrator.reads_text).unserved()
-    found = _report(evidence, lambda _: calibrator, options)
-    return found.model_copy(update={"flattered": flattered_groups(evidence, calibrator)})
+    found = report(evidence, lambda _: calibrator, options)
+    measured = counted(with_sampling(_in_segment(evidence, options.segment), options.sampling))
+    unserved = len(measured) - sum(len(at) for _, at in positions_by_group(measured, calibrator))
+    return found.model_copy(update={"flattered": flattered_groups(evidence, calibrator), "unserved": unserved})
 
 
-def report(answers: Iterable[LabelledAnswer], calibrator_of: CalibratorById, options: ReportOptions) -> Report:
-    return _report(collect(answers, words=False), calibrator_of, options)
-
-
-def _report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
-    if options.segment is not None:
-        # Only now, since labels are weighed by those around them, whatever their segment.
-        is_wanted = np.array([segment == options.segment for segment in evidence.catalogue.segments])
-        evidence = evidence.only(is_wanted[evidence.segment])
-    other_labels = _other_labels(evidence, calibrator_of) if options.sampling == "random" else None
+def report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
+    evidence = _in_segment(evidence, options.segment)
+    uncalibrated = None
+    if (evidence.calibration[with_sampling(evidence, options.sampling).weight > 0] > 0).any():
+        uncalibrated = _apart(with_sampling(evidence.only(evidence.calibration == 0), options.sampling), calibrator_of)
+        evidence = evidence.only(evidence.calibration > 0)
+    other_labels = _apart(with_sampling(evidence, "other"), calibrator_of) if options.sampling == "random" else None
     evidence = weighted(with_sampling(evidence, options.sampling))
     sections = _Sections(calibrator_of, options, compared_sources(evidence))
 
@@ -81,6 +80,7 @@ def _report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOp
         groups=groups,
         contested=int((evidence.gold == CONTESTED).sum()),
         other_labels=other_labels,
+        uncalibrated=uncalibrated,
         missing=evidence.missing.sum() / (evidence.weight.sum() + evidence.missing.sum()) if evidence else 0,
     )
 
@@ -130,6 +130,7 @@ class _Sections:
             yardsticks=yardsticks(evidence),
             answer_keys=keys,
             promises=kept,
+            not_promised=promises.not_promised(evaluation) if is_calibrated else [],
             sets=promises.sets(evaluation, question),
             max_error=promises.automated(kept),
             automation=hindsight.automation(served.losses, evidence.weight),
@@ -174,15 +175,24 @@ def _thin_audits(evaluation: Evaluation) -> Iterator[str]:
             told.add(ask.option)
             traffic = evidence.key_at(0)
             where = f"{evidence.name_at(0)} ({traffic.language})"
-            yield promises.thin_audit_warning(where, plain(traffic.question.options[ask.option]))
+            yield promises.thin_audit_warning(where, plain(traffic.question.titles[ask.option]))
 
 
 def _part(evidence: Evidence, at: Ints) -> Evidence:
     return evidence if len(at) == len(evidence) else evidence.take(at)
 
 
-def _other_labels(evidence: Evidence, calibrator_of: CalibratorById) -> Metrics | None:
-    others = counted(with_sampling(evidence, "other"))
+def _in_segment(evidence: Evidence, wanted: str | None) -> Evidence:
+    """Not before labels are weighed, which is by those around them, whatever their segment."""
+    if wanted is None:
+        return evidence
+    is_wanted = np.array([segment == wanted for segment in evidence.catalogue.segments])
+    return evidence.only(is_wanted[evidence.segment])
+
+
+def _apart(evidence: Evidence, calibrator_of: CalibratorById) -> Metrics | None:
+    """For labels that are left out of all other figures."""
+    others = counted(evidence)
     return metrics(evaluate(others, calibrator_of).served.losses, others.weight) if others else None
 
 

@@ -31,10 +31,13 @@ _TIE_TOLERANCE = 1e-9
 
 def distance(codes: Ints, baseline: Ints) -> float:
     """The total variation distance from the last of the codes (n,) to the baseline's counts (k,)."""
-    recent = codes[-SCORE_WINDOW:]
-    shares = np.bincount(recent, minlength=len(baseline)) / len(recent)
     baseline_shares = baseline / baseline.sum()
-    return float(np.abs(shares - baseline_shares).sum() / 2)
+    return float(np.abs(recent_shares(codes, len(baseline)) - baseline_shares).sum() / 2)
+
+
+def recent_shares(codes: Ints, categories: int) -> Floats:
+    recent = codes[-SCORE_WINDOW:]
+    return np.bincount(recent, minlength=categories) / len(recent)
 
 
 def has_shifted(codes: Ints, seen: int, baseline: Ints, tests: int) -> bool:

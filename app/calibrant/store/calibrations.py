@@ -12,8 +12,11 @@ from calibrant.calibration.merging import merged
 from calibrant.errors import Invalid, NotFound
 from calibrant.store.database import Database
 from calibrant.store.tables import activations, calibrations
+from calibrant.wire.jsontext import plain
 
 LOCK = "calibrations"
+_NONE = 0
+_LONGEST_NAME = 200
 
 
 class Activation(NamedTuple):
@@ -25,7 +28,10 @@ class Activation(NamedTuple):
 
 
 NEVER_ACTIVATED = Activation(id=0, calibration_id=None, activated_at=0.0)
-_LATEST_ACTIVATION = sa.select(*activations.c[Activation._fields]).order_by(activations.c.id.desc()).limit(1)
+_ACTIVATIONS = sa.select(
+    activations.c.id, sa.func.nullif(activations.c.calibration_id, _NONE), activations.c.activated_at
+).order_by(activations.c.id.desc())
+_LATEST_ACTIVATION = _ACTIVATIONS.limit(1)
 
 
 class Stored(NamedTuple):
@@ -37,6 +43,7 @@ class Stored(NamedTuple):
     kind: str
     fitted_on: int | None
     fitted_through: str | None
+    file_name: str | None
     activated_at: float | None
 
 
@@ -46,11 +53,12 @@ class Checked(NamedTuple):
     content: bytes
     kind: Literal["fitted", "imported"]
     fitted_on: int | None
+    file_name: str | None = None
 
 
-def check(content: bytes) -> Checked:
+def check(content: bytes, file_name: str | None = None) -> Checked:
     file = read_file(content)
-    return Checked(content=content, kind="fitted" if file.calibrant else "imported", fitted_on=file.fitted_on)
+    return Checked(content, "fitted" if file.calibrant else "imported", file.fitted_on, file_name)
 
 
 def add(database: Database, file: Checked, *, activate: bool) -> int:
@@ -58,7 +66,7 @@ def add(database: Database, file: Checked, *, activate: bool) -> int:
         return insert(connection, file, "upload", activate=activate)
 
 
-def add_merged(database: Database, content: bytes, *, activate: bool) -> int:
+def add_merged(database: Database, content: bytes, file_name: str | None, *, activate: bool) -> int:
     """Store a fitted file together with the active one's other groups."""
     new = read_file(content)
     if not new.calibrant:
@@ -73,7 +81,8 @@ def add_merged(database: Database, content: bytes, *, activate: bool) -> int:
             cause = "the active file is imported, and has no groups to keep; leave `merge` out to replace it"
             raise Invalid.at(("query", "merge"), cause)
         both = merged(old, new)
-        return insert(connection, Checked(both.to_bytes(), "fitted", both.fitted_on), "upload", activate=activate)
+        checked = Checked(both.to_bytes(), "fitted", both.fitted_on, file_name)
+        return insert(connection, checked, "upload", activate=activate)
 
 
 def add_if_new(database: Database, file: Checked) -> int:
@@ -95,6 +104,7 @@ def insert(connection: sa.Connection, file: Checked, origin: str, *, activate: b
         content=file.content,
         kind=file.kind,
         fitted_on=file.fitted_on,
+        file_name=file.file_name and plain(file.file_name[:_LONGEST_NAME]),
         digest=_digest(file),
         origin=origin,
         fitted_through=through,
@@ -110,6 +120,18 @@ def activate(database: Database, calibration: int) -> None:
     describe(database, calibration)  # Raises NotFound for an unknown one.
     with database.transaction(LOCK) as connection:
         _activate(connection, calibration)
+
+
+def deactivate(database: Database) -> None:
+    with database.transaction(LOCK) as connection:
+        if latest_activation(connection).calibration_id:
+            _activate(connection, _NONE)
+
+
+def recent_activations(database: Database, limit: int) -> list[Activation]:
+    """Newest first."""
+    with database.connect() as connection:
+        return [Activation._make(row) for row in connection.execute(_ACTIVATIONS.limit(limit))]
 
 
 def active(database: Database) -> Activation:

@@ -39,7 +39,10 @@ def reviewed_answers() -> sa.ScalarSelect[int]:
 
 @dataclass(frozen=True)
 class Where:
-    """Which decisions. `after` and `before` are ids, and exclude themselves. `share` keeps a random part."""
+    """Which decisions. `after` and `before` are ids, and exclude themselves. `share` keeps a random part.
+
+    A `calibration` of 0 is none.
+    """
 
     since: float | None = None
     until: float | None = None
@@ -78,7 +81,7 @@ class Where:
             if value is not None:
                 found.append(decisions.c[name] == plain(value))
         if self.calibration is not None:
-            found.append(decisions.c.calibration_id == self.calibration)
+            found.append(decisions.c.calibration_id == (self.calibration or None))
         for column, values in ((decisions.c.id, self.ids), (decisions.c.reference, self.references)):
             if values is not None:
                 found.append(database.among(column, map(plain, values)))
@@ -153,23 +156,25 @@ class Reader:
             limit = _next_limit(page)
             where = replace(where, before=last) if newest_first else replace(where, after=last)
 
-    def scan_labelled(self, where: Where) -> Iterator[Logged]:
-        """Only decisions with labels, oldest first."""
+    def scan_labelled(self, where: Where, *, newest_first: bool = False) -> Iterator[Logged]:
+        """Only decisions with labels."""
         column = labels.c.decision_id
+        order = column.desc() if newest_first else column
         limit = _FIRST_PAGE
         while True:
-            next_labelled = sa.select(column).where(*where.span(column)).order_by(column).limit(limit)
+            next_labelled = sa.select(column).where(*where.span(column)).order_by(order).limit(limit)
             with self._database.connect() as connection:
                 ids = connection.scalars(next_labelled).all()
             if not ids:
                 return
             unbounded = replace(where, since=None, until=None, after=None, before=None, ids=set(ids))
             if self._with_states:
-                page, is_cut = self.bounded_page(unbounded, len(ids), newest_first=False)
+                page, is_cut = self.bounded_page(unbounded, len(ids), newest_first=newest_first)
             else:
-                page, is_cut = self.page(unbounded, None, newest_first=False), False
+                page, is_cut = self.page(unbounded, None, newest_first=newest_first), False
             yield from page
-            where = replace(where, after=page[-1].decision.id if page and is_cut else ids[-1])
+            last = page[-1].decision.id if page and is_cut else ids[-1]
+            where = replace(where, before=last) if newest_first else replace(where, after=last)
             limit = _next_limit(page)
 
     def _next_page(self, where: Where, limit: int, newest_first: bool) -> list[Logged]:

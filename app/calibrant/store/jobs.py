@@ -45,11 +45,15 @@ class Candidate(NamedTuple):
 
 
 _JOBS = sa.select(*jobs.c[Job._fields])
+_UNFINISHED = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(["queued", "running"]))
 
 
-def enqueue(database: Database, request: str) -> int:
+def enqueue(database: Database, request: str, *, only_if_idle: bool = False) -> int:
+    """Gives the new job; or with `only_if_idle`, any that has not ended in its place."""
     row = {"created_at": time.time(), "status": "queued", "request": request, "alive_at": 0, "activated": False}
     with database.transaction(_LOCK) as connection:
+        if only_if_idle and (under_way := connection.scalar(_UNFINISHED)):
+            return int(under_way)
         new: int = connection.execute(sa.insert(jobs).values(row).returning(jobs.c.id)).scalar_one()
     return new
 
@@ -68,18 +72,29 @@ def recent(database: Database, limit: int) -> list[Job]:
         return [Job._make(row) for row in connection.execute(query)]
 
 
+def is_any_unfinished(database: Database) -> bool:
+    with database.connect() as connection:
+        return connection.execute(_UNFINISHED.limit(1)).first() is not None
+
+
+def that_stored(database: Database, calibration: int) -> Job | None:
+    """A job that had nothing to fit names the active calibration, and compares nothing."""
+    query = _JOBS.where(jobs.c.calibration_id == calibration).order_by(jobs.c.id).limit(1)
+    with database.connect() as connection:
+        row = connection.execute(query).first()
+    return Job._make(row) if row else None
+
+
 def claim(database: Database) -> int | None:
     """Start the oldest queued job if none is running. A job that has gone silent is failed first."""
-    unfinished = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(["queued", "running"]))
     # Most looks find nothing, and need no lock.
-    with database.connect() as connection:
-        if not connection.execute(unfinished.limit(1)).first():
-            return None
+    if not is_any_unfinished(database):
+        return None
     with database.transaction(_LOCK) as connection:
         now = database.now(connection)
         silent = sa.update(jobs).where(jobs.c.status == "running", jobs.c.alive_at < now - LEASE_SECONDS)
         connection.execute(silent.values(status="failed", reason="its process stopped answering; start it again"))
-        waiting = connection.execute(unfinished.order_by(jobs.c.id)).all()
+        waiting = connection.execute(_UNFINISHED.order_by(jobs.c.id)).all()
         if not waiting or any(row.status == "running" for row in waiting):
             return None
         oldest = int(waiting[0].id)

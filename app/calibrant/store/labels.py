@@ -11,9 +11,10 @@ from calibrant.store.decisions import PAGE, Logged, Reader, Where, labels_of
 from calibrant.store.records import Label
 from calibrant.store.tables import decisions, labels
 from calibrant.wire.jsontext import loads, plain
-from calibrant.wire.labelled import SAID, LabelledAnswer, Logging, Truth, Vote, majority
+from calibrant.wire.labelled import NO_VERDICT, SAID, LabelledAnswer, Logging, Truth, Vote, majority
 
-_FEW_LABELS = 500
+# So many are measured in a fraction of a second, which is less than a process of its own would take to start.
+READ_AT_A_GLANCE = 6000
 # Without a pause, this process would take the next turn before a waiting writer wakes.
 _PAUSE_SECONDS = 0.001
 _ENDS = sa.select(*(sa.select(end(labels.c.id)).scalar_subquery() for end in (sa.func.min, sa.func.max)))
@@ -68,10 +69,14 @@ def version(database: Database) -> tuple[int, int]:
     return first or 0, last or 0
 
 
-def are_many(database: Database) -> bool:
-    """Whether reading them all is too much work to do beside decisions."""
+def count_through(database: Database, last: int) -> int:
+    with database.connect() as connection:
+        return connection.execute(sa.select(sa.func.count()).where(labels.c.id <= last)).scalar_one()
+
+
+def are_more_than(database: Database, count: int) -> bool:
     first, last = version(database)
-    return last - first > _FEW_LABELS
+    return last - first >= count
 
 
 def decision_from_end(database: Database, skipping: int) -> str | None:
@@ -95,7 +100,7 @@ def truths(given: Iterable[Label]) -> dict[str, Truth]:
     """By question name, what the current labels of one decision say together."""
     by_question: dict[str, list[Label]] = {}
     for label in given:
-        if not label.superseded:
+        if not label.superseded and label.option != NO_VERDICT:
             by_question.setdefault(label.question, []).append(label)
     return {question: _truth(current) for question, current in by_question.items()}
 

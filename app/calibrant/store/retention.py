@@ -84,7 +84,7 @@ def delete_decisions(database: Database, connection: sa.Connection, ids: Sequenc
         connection.execute(sa.delete(decisions).where(database.among(decisions.c.id, part)))
         connection.execute(sa.delete(reasked).where(database.among(reasked.c.decision_id, part)))
         if connection.execute(sa.delete(labels).where(database.among(labels.c.decision_id, part))).rowcount:
-            on_labels = watch_table.c.key.in_([watches.NEWEST_LABELS, watches.ALL_LABELS])
+            on_labels = watch_table.c.key.in_(watches.ON_LABELS)
             connection.execute(sa.delete(watch_table).where(on_labels))
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Known here so that an up-to-date database never waits for Alembic to load.
-REVISION = "0005"
+REVISION = "0006"
 
 
 def open_database(storage: Storage, *, create: bool, for_reading: bool = False) -> Database:

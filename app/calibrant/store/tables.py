@@ -75,8 +75,10 @@ calibrations = Table(
     Column("fitted_through", _Id),
     Column("digest", Text, nullable=False),
     Column("content", LargeBinary, nullable=False),
+    Column("file_name", Text),
 )
 
+# A `calibration_id` of 0 stands for none.
 activations = Table(
     "activations",
     metadata,
@@ -169,4 +171,13 @@ traffic = Table(
     Column("decisions", BigInteger, nullable=False),
     Column("drift", Double),
     Column("alarm", Integer, nullable=False),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("second", BigInteger, primary_key=True, autoincrement=False),
+    Column("asked", BigInteger, nullable=False),
+    Column("automated", BigInteger, nullable=False),
+    Column("suspended", BigInteger, nullable=False),
 )

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from calibrant.store import leases
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
-from calibrant.store.tables import decisions, leases, traffic, watches
+from calibrant.store.tables import decisions, labels, traffic, watches
 from calibrant.wire.jsontext import loads, plain
 
 # The keys of the watches that belong to no group.
@@ -15,6 +16,10 @@ POSITION = "position"
 NEWEST_LABELS = "newest labels"
 ALL_LABELS = "all labels"
 RECALIBRATED = "recalibrated"
+OUTCOMES = "outcomes"
+REPORT = "report"
+# These go when any label is deleted.
+ON_LABELS = (NEWEST_LABELS, ALL_LABELS, OUTCOMES, REPORT)
 # How the keys of all others begin.
 WINDOW = "window "
 
@@ -46,14 +51,7 @@ class Period(NamedTuple):
 def hold_lease(database: Database, holder: str) -> bool:
     """Take or renew the right to be the one monitor."""
     with database.transaction(_LOCK) as connection:
-        now = database.now(connection)
-        lease = {"holder": holder, "expires_at": now + _LEASE_SECONDS}
-        is_from_a_wrong_clock = leases.c.expires_at > now + 2 * _LEASE_SECONDS
-        free = (leases.c.holder == holder) | (leases.c.expires_at < now) | is_from_a_wrong_clock
-        insert = database.upsert(leases).values(name=_LOCK, **lease)
-        take_if_free = insert.on_conflict_do_update(index_elements=["name"], set_=lease, where=free)
-        taken = connection.execute(take_if_free.returning(leases.c.name)).all()
-        return bool(taken)
+        return leases.take(database, connection, _LOCK, holder, _LEASE_SECONDS)
 
 
 def load(database: Database, keys: Collection[str]) -> dict[str, Watch]:
@@ -73,6 +71,18 @@ def readings(database: Database, activation: int, windows: Collection[str]) -> d
 def save(database: Database, watch: Watch) -> None:
     with database.transaction(_LOCK) as connection:
         _save(database, connection, [watch])
+
+
+def drop(database: Database, key: str) -> None:
+    with database.transaction(_LOCK) as connection:
+        connection.execute(sa.delete(watches).where(watches.c.key == key))
+
+
+def save_on_labels(database: Database, watch: Watch, last_label: int, label_count: int) -> None:
+    """Unless any of the labels up to that one has been deleted since they were counted."""
+    with database.transaction("labels") as connection:
+        if connection.scalar(sa.select(sa.func.count()).where(labels.c.id <= last_label)) == label_count:
+            _save(database, connection, [watch])
 
 
 def advance(database: Database, start: Watch | None, changed: list[Watch], periods: list[Period]) -> None:
@@ -130,12 +140,12 @@ def _save(database: Database, connection: sa.Connection, changed: list[Watch]) -
 
 
 def _add_traffic(database: Database, connection: sa.Connection, periods: list[Period]) -> None:
-    """Add to each minute's count, replace its readings, and drop the minutes that are too old."""
+    """Add to each minute's count, keep its highest readings, and drop the minutes that are too old."""
     insert = database.upsert(traffic)
     merged = {
         "decisions": traffic.c.decisions + insert.excluded.decisions,
-        "drift": insert.excluded.drift,
-        "alarm": insert.excluded.alarm,
+        "drift": sa.case((traffic.c.drift > insert.excluded.drift, traffic.c.drift), else_=insert.excluded.drift),
+        "alarm": sa.case((traffic.c.alarm > insert.excluded.alarm, traffic.c.alarm), else_=insert.excluded.alarm),
     }
     statement = insert.on_conflict_do_update(index_elements=["minute"], set_=merged)
     connection.execute(statement, [period._asdict() for period in periods])

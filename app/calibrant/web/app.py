@@ -19,7 +19,8 @@ from calibrant.web.auth import Guard
 from calibrant.web.body import InFlight
 from calibrant.web.cache import Measurements
 from calibrant.web.context import Parts, admin_only, labellers_only
-from calibrant.web.dashboard import pages, review, session
+from calibrant.web.dashboard import routes as dashboard
+from calibrant.web.dashboard.frame import error_page
 from calibrant.web.errors import reply_for
 from calibrant.web.front import Front
 from calibrant.web.openapi import describe
@@ -56,9 +57,7 @@ def create_api() -> FastAPI:
         api.include_router(router, prefix="/admin", dependencies=[Depends(admin_only)])
     api.include_router(feedback.labels_router, dependencies=[Depends(labellers_only)])
     api.include_router(health.router)
-    api.include_router(session.router, include_in_schema=False)
-    for router in (pages.router, review.router):
-        api.include_router(router, include_in_schema=False, dependencies=[Depends(session.signed_in)])
+    api.include_router(dashboard.router, include_in_schema=False)
     api.mount("/ui/static", StaticFiles(directory=Path(__file__).parent / "dashboard" / "static"))
     for kind in (CalibrantError, RequestValidationError, HTTPException):
         api.add_exception_handler(kind, _handle)
@@ -78,6 +77,6 @@ async def _handle(request: Request, raised: Exception) -> Response:
         extra = dict(raised.headers or {})
     assert isinstance(error, CalibrantError)
     if request.scope["path"].startswith("/ui"):
-        return session.error_page(request, error)
+        return error_page(request, error)
     status, headers, body = reply_for(error, request.scope["path"])
     return Response(body, status, dict(headers) | extra)

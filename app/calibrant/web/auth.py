@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from calibrant.errors import Forbidden, Invalid, Unauthorized
 from calibrant.settings import Settings
@@ -33,9 +34,16 @@ def admin_token(settings: Settings) -> str:
 
 
 def new_session(token: str) -> str:
-    """A signed expiry time: every replica accepts it, and changing the token ends it."""
+    """A signed expiry time and name: every replica accepts it, and changing the token ends it."""
     expires = int(time.time()) + SESSION_SECONDS
-    return _signed(token, str(expires))
+    return _signed(token, f"{expires}.{secrets.token_hex(8)}")
+
+
+class Session(NamedTuple):
+    """One that is not `is_admin` opens the review page alone."""
+
+    id: str
+    is_admin: bool
 
 
 class Guard:
@@ -47,6 +55,12 @@ class Guard:
         if settings.label_token:
             self._labellers.append(settings.label_token.get_secret_value().strip())
         self._callers = settings.caller_keys
+        self._for_dashboard = [self.admin]
+        if settings.review_token and (review_token := settings.review_token.get_secret_value().strip()):
+            self._for_dashboard.append(review_token)
+
+    def opens_dashboard(self, token: str) -> bool:
+        return _among(token, self._for_dashboard)
 
     def is_admin(self, token: str) -> bool:
         return _among(token, [self.admin])
@@ -63,11 +77,15 @@ class Guard:
         if self._callers and not _among(bearer(headers), self._callers):
             raise Unauthorized("send one of this service's API keys as `Authorization: Bearer KEY`")
 
-    def is_session(self, session: str) -> bool:
-        expires = session.partition(".")[0]
-        # The signature comes first: only then is `expires` known to be a number.
-        is_genuine = _among(session, [_signed(self.admin, expires)])
-        return is_genuine and int(expires) > time.time()
+    def session_in(self, text: str) -> Session | None:
+        """None unless it is genuine, and its time has not run out."""
+        signed = text.rpartition(".")[0]
+        for token in self._for_dashboard:
+            # The signature comes first: only then is the rest known to be sound.
+            if _among(text, [_signed(token, signed)]):
+                expires, _, name = signed.partition(".")
+                return Session(name, self.is_admin(token)) if name and int(expires) > time.time() else None
+        return None
 
 
 def bearer(headers: Mapping[str, str]) -> str:
@@ -98,8 +116,8 @@ def _among(token: str, accepted: list[str]) -> bool:
     return any(hmac.compare_digest(given, secret.encode(errors="replace")) for secret in accepted)
 
 
-def _signed(token: str, expires: str) -> str:
+def _signed(token: str, text: str) -> str:
     key = token.encode(errors="replace")
-    message = f"session {expires}".encode(errors="replace")
+    message = f"session {text}".encode(errors="replace")
     signature = hmac.new(key, message, "sha256")
-    return f"{expires}.{signature.hexdigest()}"
+    return f"{text}.{signature.hexdigest()}"

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 Value = TypeVar("Value")
 
-_PATIENCE_SECONDS = 0.6
+PATIENCE_SECONDS = 0.8
 _FRESH_SECONDS = 300
 _MOST_KEPT = 8
 
@@ -39,7 +39,10 @@ class Measurements:
         # The least recently used first.
         self._entries: dict[Hashable, _Entry] = {}
 
-    def latest(self, key: Hashable, version: Hashable, work: Callable[[], Value]) -> Latest[Value]:
+    def latest(
+        self, key: Hashable, version: Hashable, work: Callable[[], Value], patience: float = PATIENCE_SECONDS
+    ) -> Latest[Value]:
+        """It waits until the work has had `patience` seconds."""
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None:
@@ -51,8 +54,7 @@ class Measurements:
             if len(self._entries) > _MOST_KEPT:
                 least_recent = next(iter(self._entries))
                 self._entries.pop(least_recent).future.cancel()
-        patience = max(0, entry.started_at + _PATIENCE_SECONDS - time.monotonic())
-        if not wait([entry.future], timeout=patience).done:
+        if not wait([entry.future], timeout=max(0, entry.started_at + patience - time.monotonic())).done:
             return Latest(entry.previous, working=True)
         if entry.future.exception():
             entry.version = None  # So that the next look tries again.

@@ -34,6 +34,7 @@ class CalibrationEntry(Uploaded):
     origin: Literal["upload", "start", "job"]
     kind: Literal["fitted", "imported"]
     fitted_on: int | None
+    file_name: str | None = Field(description="Of one that came in a form, or with `--calibration`")
     activated_at: datetime | None = Field(description="When it was last activated")
 
 
@@ -51,16 +52,16 @@ class Jobs(BaseModel):
 
 
 @router.post("/calibrations", status_code=201, openapi_extra=CALIBRATION_BODY)
-def upload_calibration(service: Service, content: Upload, activate: bool = True, merge: _Merge = False) -> Uploaded:
+def upload_calibration(service: Service, file: Upload, activate: bool = True, merge: _Merge = False) -> Uploaded:
     """Check and store a calibration.json, and activate it unless told not to."""
     run = partial(
-        offload.run_on_upload, apart=len(content) > _SMALL_FILE, max_upload_bytes=service.settings.max_upload_bytes
+        offload.run_on_upload, apart=len(file.content) > _SMALL_FILE, max_upload_bytes=service.settings.max_upload_bytes
     )
     if merge:
-        work = partial(calibrations.add_merged, service.database, content, activate=activate)
+        work = partial(calibrations.add_merged, service.database, file.content, file.name, activate=activate)
         new = run(work)
     else:
-        checked = run(partial(calibrations.check, content))
+        checked = run(partial(calibrations.check, file.content, file.name))
         new = calibrations.add(service.database, checked, activate=activate)
     service.active.refresh()
     return Uploaded(id=new, active=activate)
@@ -83,6 +84,14 @@ def get_active_calibration(service: Service) -> Response:
     if active is None:
         raise NotFound("no calibration is active; upload one, or label decisions and recalibrate")
     return _file(service, active)
+
+
+@router.delete("/calibrations/active", status_code=204)
+def deactivate_calibration(service: Service) -> Response:
+    """Go back to raw answers, with no promise. Every stored calibration stays."""
+    calibrations.deactivate(service.database)
+    service.active.refresh()
+    return Response(status_code=204)
 
 
 @router.get("/calibrations/{id}", response_model=CalibrationFile)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Path, Request
@@ -43,14 +43,18 @@ _Bearer = Annotated[object, Depends(HTTPBearer(auto_error=False, description="Th
 Number = Annotated[int, Path(ge=1, le=_LARGEST_ID)]
 
 
-async def _with_database(worker: Worker) -> Runtime:
+def with_database(worker: Parts) -> Runtime:
     """Refuse at once, where a hung database would hold the request."""
     if not worker.runtime.database_up:
         raise Unavailable("the database is not answering; decisions go on, so retry this when it is back")
     return worker.runtime
 
 
-Service = Annotated[Runtime, Depends(_with_database)]
+async def _service(worker: Worker) -> Runtime:
+    return with_database(worker)
+
+
+Service = Annotated[Runtime, Depends(_service)]
 
 
 async def admin_only(request: Request, worker: Worker, _: _Bearer) -> None:
@@ -80,12 +84,17 @@ async def _small_form(request: Request, worker: Worker) -> dict[str, str]:
 SmallForm = Annotated[dict[str, str], Depends(_small_form)]
 
 
-async def _upload(request: Request, body: Body) -> bytes:
+class File(NamedTuple):
+    content: bytes
+    name: str | None = None
+
+
+async def _upload(request: Request, body: Body) -> File:
     """A file sent as the body, whatever the content type says, or as the one part of a form."""
     content_type = request.headers.get("content-type", "").lower()
     is_form = content_type.startswith("multipart/") and body.startswith(b"--")
     if not is_form:
-        return body
+        return File(body)
 
     async def replay() -> Message:
         return {"type": "http.request", "body": body}
@@ -95,8 +104,10 @@ async def _upload(request: Request, body: Body) -> bytes:
             parts = form.multi_items()
             if len(parts) == 1:
                 _, part = parts[0]
-                return await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
+                if isinstance(part, UploadFile):
+                    return File(await part.read(), part.filename)
+                return File(part.encode(errors="replace"))
     raise Invalid.at(("body",), "a form must hold one file and nothing else; put options in the query string")
 
 
-Upload = Annotated[bytes, Depends(_upload)]
+Upload = Annotated[File, Depends(_upload)]

@@ -89,28 +89,32 @@ def review_queue(service: Service, query: Annotated[DecisionQuery, Query()]) -> 
 def get_decision(service: Service, id: str) -> Response:
     """One decision, with its raw and served answers and its labels."""
     with _building:
-        return _json(one(service.database, id))
+        return _json(view(one(service.database, id)))
 
 
 def page(database: Database, query: DecisionQuery, *, awaiting_review: bool = False) -> DecisionPage:
     where = query.where(reference=query.reference, before=query.cursor, awaiting_review=awaiting_review)
+    found, cursor = newest(database, Reader(database, states=True), where, query.limit)
+    return DecisionPage(decisions=list(map(view, found)), next_cursor=cursor)
+
+
+def newest(database: Database, reader: Reader, where: Where, limit: int) -> tuple[list[Logged], str | None]:
+    """With the cursor of the next page."""
     floor = None
-    if (query.language or query.segment or query.model or query.calibration) and not (
-        query.reference or awaiting_review
-    ):
+    is_filtered = where.language or where.segment or where.model or where.calibration is not None
+    if is_filtered and not (where.reference or where.references or where.awaiting_review):
         # No index serves these filters, so one page looks only so far.
-        floor = id_from_end(database, Where(where.since, where.until, before=query.cursor), _MOST_SEARCHED)
-    found, is_cut = Reader(database, states=True).bounded_page(replace(where, after=floor), query.limit + 1)
-    views = list(map(view, found[: query.limit]))
-    if views and (is_cut or len(found) > query.limit):
-        return DecisionPage(decisions=views, next_cursor=views[-1].id)
-    return DecisionPage(decisions=views, next_cursor=just_after(floor) if floor else None)
+        floor = id_from_end(database, Where(where.since, where.until, before=where.before), _MOST_SEARCHED)
+    found, is_cut = reader.bounded_page(replace(where, after=floor), limit + 1)
+    if found and (is_cut or len(found) > limit):
+        return found[:limit], found[:limit][-1].decision.id
+    return found, just_after(floor) if floor else None
 
 
-def one(database: Database, decision: str) -> DecisionView:
+def one(database: Database, decision: str) -> Logged:
     if not (found := Reader(database, states=True).page(Where(ids=[decision]), 1)):
         raise NotFound("there is no such decision; one made while the database was away appears once it is replayed")
-    return view(found[0])
+    return found[0]
 
 
 def view(logged: Logged) -> DecisionView:

@@ -1,5 +1,6 @@
 """Routes that take labels in, and report what they show."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -9,9 +10,11 @@ from calibrant import offload
 from calibrant.feedback.label_files import Columns
 from calibrant.feedback.labels import Declared, upload
 from calibrant.feedback.receipts import Receipt
+from calibrant.offload import Result
 from calibrant.reports.figures import Report
+from calibrant.runtime import Runtime
 from calibrant.store import labels
-from calibrant.web.context import Service, Upload
+from calibrant.web.context import File, Service, Upload
 from calibrant.web.openapi import LABELS_BODY
 from calibrant.web.queries import ReportQuery
 from calibrant.wire.questions import Numbering
@@ -20,6 +23,8 @@ labels_router = APIRouter(tags=["labels"])
 report_router = APIRouter(tags=["log"])
 
 _SMALL_UPLOAD = 64 << 10
+# A program may ask for a report again and again, so only a small one is made beside decisions.
+_FEW_LABELS = 500
 _SAMPLING = (
     "Leave it out for outcomes: the log decides which count. `random`: a part of the tickets, drawn at random. "
     "`audit`: from the review queue. `other`: never to count, whatever was said before"
@@ -31,7 +36,7 @@ _Column = Annotated[str | None, Query(description="A helpdesk's own name for it.
 @labels_router.post("/v1/labels", openapi_extra=LABELS_BODY)
 def upload_labels(
     service: Service,
-    content: Upload,
+    file: Upload,
     sampling: Annotated[Declared, Query(description=_SAMPLING)] = None,
     dry_run: bool = False,
     levels: Annotated[Numbering | None, Query(description=_LEVELS)] = None,
@@ -42,13 +47,17 @@ def upload_labels(
 ) -> Receipt:
     """Say what proved true. Sending the same labels again changes nothing. The label token opens this route too."""
     columns = Columns(question, reference_column, label_column, source_column)
-    work = partial(upload, service.database, content, columns, sampling=sampling, levels=levels, dry_run=dry_run)
-    return offload.run_on_upload(
-        work, apart=len(content) > _SMALL_UPLOAD, max_upload_bytes=service.settings.max_upload_bytes
-    )
+    work = partial(upload, service.database, file.content, columns, sampling=sampling, levels=levels, dry_run=dry_run)
+    return run_on(service, file, work)
+
+
+def run_on(service: Runtime, file: File, work: Callable[[], Result]) -> Result:
+    """For work that reads a file of labels."""
+    is_large = len(file.content) > _SMALL_UPLOAD
+    return offload.run_on_upload(work, apart=is_large, max_upload_bytes=service.settings.max_upload_bytes)
 
 
 @report_router.get("/report")
 def get_report(service: Service, query: Annotated[ReportQuery, Query()]) -> Report:
     """What `calibrant report --json` prints for the log."""
-    return offload.run(query.work(service.database), apart=labels.are_many(service.database))
+    return offload.run(query.work(service.database), apart=labels.are_more_than(service.database, _FEW_LABELS))

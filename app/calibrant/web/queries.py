@@ -37,12 +37,13 @@ class Filters(BaseModel, frozen=True):
     language: str | None = None
     segment: str | None = None
     model: str | None = None
-    calibration: int | None = Field(default=None, ge=1, le=2**31 - 1, description="Only decisions that it served")
+    calibration: int | None = Field(default=None, ge=0, le=2**31 - 1, description="Only its decisions; 0 for none")
 
     @model_validator(mode="before")
     @classmethod
     def _blank_is_absent(cls, given: Any) -> Any:
-        return {name: value for name, value in given.items() if value != ""}
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
 
     def where(self, **more: Any) -> Where:
         since, until = (read_moment(each) if each else None for each in (self.since, self.until))

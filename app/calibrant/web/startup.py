@@ -12,7 +12,7 @@ def prepare(settings: Settings) -> None:
     file = None
     if settings.calibration:
         with Invalid.naming(settings.calibration):
-            file = calibrations.check(settings.calibration.read_bytes())
+            file = calibrations.check(settings.calibration.read_bytes(), settings.calibration.name)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     admin_token(settings)
     if not settings.admin_token:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
@@ -58,6 +59,20 @@ def find_header(lines: Iterable[str], known_columns: Callable[[list[str]], int])
         if known_columns(best.names):
             return best
     return None
+
+
+def widest_header(lines: Iterable[str]) -> Header | None:
+    """For a table whose columns the caller does not know. A title has fewer cells than most lines below it."""
+
+    def filled(header: Header) -> int:
+        return sum(bool(name.strip()) for name in header.names)
+
+    csv.field_size_limit(_LONGEST_CELL)
+    top = [line[:_LONGEST_HEADER] for line in islice(lines, _MOST_TITLE_ROWS)]
+    readings = [_as_header(line, number, each) for number, line in enumerate(top, 1) for each in _SEPARATORS]
+    shapes = Counter((each.separator, len(each.names)) for each in readings if filled(each) > 1)
+    usual = max(shapes, key=lambda shape: (shapes[shape], shape[1]), default=None)
+    return max((each for each in readings if (each.separator, len(each.names)) == usual), key=filled, default=None)
 
 
 def rows_below(header: Header, lines: Iterable[str], *, spaced: bool) -> Iterator[tuple[int, list[str]]]:

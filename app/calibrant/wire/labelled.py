@@ -13,6 +13,9 @@ CONTESTED = -1
 # The truth is none of the options: an error, and a miss for every set.
 OUTSIDE = -2
 NONE_OF_THESE = "none of these"
+# A reviewer could not tell. The answer leaves the review queue, and counts as one whose label is missing.
+NO_VERDICT = -3
+_NAMES_BEYOND_OPTIONS = {OUTSIDE: NONE_OF_THESE, NO_VERDICT: "cannot judge"}
 
 # What was said of a label. `trusted` ones are taken as they are: those of rows, and random ones from schema 0001.
 # An `outcome` came with nothing said. They stand in order, from the one that is believed most readily.
@@ -98,7 +101,12 @@ def read_label(question: Question, label: Any) -> int:
 
 
 def label_of(question: Question, gold: int) -> str:
-    return NONE_OF_THESE if gold == OUTSIDE else question.options[gold]
+    return _NAMES_BEYOND_OPTIONS.get(gold) or question.options[gold]
+
+
+def title_of(question: Question, gold: int) -> str:
+    """The same, for a person to read."""
+    return _NAMES_BEYOND_OPTIONS.get(gold) or question.titles[gold]
 
 
 def source_key(source: str) -> str:

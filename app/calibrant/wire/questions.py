@@ -226,6 +226,14 @@ class Question:
         return [by_option.get(option) for option in self.options]
 
     @cached_property
+    def titles(self) -> tuple[str, ...]:
+        """What people call each option: a level that has only a position goes by its own text."""
+        if self.type != "score" or not isinstance(self.parts.criteria, list):
+            return self.options
+        own_texts = (str(text) if type(text) in (str, int, float) else "" for text in self.descriptions)
+        return tuple(text.strip() or option for text, option in zip(own_texts, self.options, strict=True))
+
+    @cached_property
     def _spellings(self) -> dict[str, list[int]]:
         """The options that each folded word may mean."""
         by_name: dict[str, list[int]] = {}

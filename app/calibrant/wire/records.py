@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from calibrant.errors import Invalid
-from calibrant.wire.delimited import column_key, find_header, rows_below, table_encoding
+from calibrant.wire.delimited import column_key, find_header, rows_below, table_encoding, widest_header
 from calibrant.wire.jsontext import Json, loads
 from calibrant.wire.sizes import nests_deeper
 
@@ -50,15 +50,27 @@ def read_records(
     content: bytes, array: str, needed: Sequence[Collection[str]], optional: Collection[str]
 ) -> Iterator[Record]:
     """A CSV header must have one of each group of `needed` columns. JSON may keep its records under the key `array`."""
+    text, lines = _decoded(content)
+    return _from_json(text.encode(), array) if _STARTS_AS_JSON.match(text) else _from_csv(lines, needed, optional)
+
+
+def column_names(content: bytes, array: str) -> list[str]:
+    """For a person to choose among: the first record's keys, or the first of the widest lines at the top."""
+    text, lines = _decoded(content)
+    if _STARTS_AS_JSON.match(text):
+        return next((list(record.keys) for record in _from_json(text.encode(), array)), [])
+    header = widest_header(lines)
+    return [name.strip() for name in header.names if name.strip()] if header else []
+
+
+def _decoded(content: bytes) -> tuple[str, io.TextIOWrapper]:
+    """Whole, and line by line."""
     try:
         encoding = table_encoding(content, json.detect_encoding(content))
-        text = content.decode(encoding)
+        return content.decode(encoding), io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid.at((), f"line {line} is not UTF-8; save the file as UTF-8 (in Excel, CSV UTF-8)") from None
-    if _STARTS_AS_JSON.match(text):
-        return _from_json(text.encode(), array)
-    return _from_csv(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""), needed, optional)
 
 
 def _from_json(text: bytes, array: str) -> Iterator[Record]:

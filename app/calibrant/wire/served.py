@@ -17,6 +17,18 @@ Note: TypeAlias = Literal[
     "suspended",
     "held_for_audit",
 ]
+# For a person. Each follows "the answer".
+NOTE_MEANINGS: dict[Note, str] = {
+    "no_calibration": "passed through, since no calibration was active",
+    "unseen_model": "came from a model that the calibration was not fitted on",
+    "unseen_question": "was to a wording that the calibration was not fitted on",
+    "unseen_language": "was in a language that the calibration was not fitted on",
+    "needs_text": "had no words in its state that the calibration could read",
+    "level_not_fitted": "was asked for at a level that its group has not earned",
+    "not_calibratable": "had no probabilities that could be calibrated",
+    "suspended": "was given while its promise was suspended",
+    "held_for_audit": "was sure enough to automate, and was drawn for a person to check",
+}
 Scope: TypeAlias = Literal["segment", "question_language", "question", "pooled", "imported"]
 Trust: TypeAlias = Literal["high", "moderately_high", "medium", "low"]
 # The numbers that a model shows of its own workings, by the name of the layer.

@@ -1,130 +1,170 @@
 """Label the audit sample. The page holds nothing of the model's answer until the label is given."""
 
-from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+import time
+from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from calibrant.errors import Invalid
-from calibrant.feedback import labels
+from calibrant.errors import Invalid, NotFound
+from calibrant.store import claims
 from calibrant.store.database import Database
-from calibrant.store.decisions import Logged, Reader, Where, count
-from calibrant.store.labels import truths
-from calibrant.web.context import Service, SmallForm
-from calibrant.web.dashboard.pages import MOST_COUNTED
-from calibrant.web.dashboard.session import go_to, page
-from calibrant.wire.jsontext import loads, plain
-from calibrant.wire.labelled import NONE_OF_THESE, OUTSIDE, label_of, read_label
-from calibrant.wire.questions import Question
-from calibrant.wire.records import Record
-from calibrant.wire.served import Served
+from calibrant.store.decisions import Logged, Reader, Where
+from calibrant.store.labels import store_labels
+from calibrant.store.records import Label
+from calibrant.web.context import Parts, Service, SmallForm, Worker
+from calibrant.web.dashboard.choices import choices_for
+from calibrant.web.dashboard.frame import address, go_to, page
+from calibrant.web.dashboard.queue import waiting, worth_of_labels
+from calibrant.web.dashboard.session import SignedIn, Visitor
+from calibrant.web.dashboard.stories import Story, stories_of
+from calibrant.wire.jsontext import loads
+from calibrant.wire.labelled import NO_VERDICT, source_key
 
-router = APIRouter(prefix="/ui")
+router = APIRouter()
 
-SOURCE = "review"
+_NAMELESS = "review"
 
 
 class _Task(NamedTuple):
-    """`place` is the answer's position in its decision. `options` hold a position, a name and a description."""
+    """`place` is the answer's position among its decision's `stories`. `source` is the reviewer's."""
 
-    decision: str
-    place: int
-    name: str
-    reference: str | None
-    state: Any
-    instructions: Any
-    options: list[tuple[int, str, Any]]
-
-
-class _Found(NamedTuple):
     logged: Logged
-    served: Served
-    question: Question
-    confidence: float
+    stories: list[Story]
+    place: int
+    source: str
 
+    @property
+    def story(self) -> Story:
+        return self.stories[self.place]
 
-class _Reveal(NamedTuple):
-    decision: str
-    name: str
-    label: str
-    chosen: str
-    probability: float
+    @property
+    def path(self) -> str:
+        return f"/review/{self.logged.decision.id}/{self.place}"
+
+    @property
+    def given(self) -> int | None:
+        """This reviewer's own label."""
+        own = (label for label in self.story.labels if label.source == self.source and not label.superseded)
+        return next((label.option for label in own), None)
+
+    @property
+    def may_reveal(self) -> bool:
+        return self.given not in (None, NO_VERDICT)
+
+    @property
+    def open_places(self) -> list[int]:
+        """Those of the decision's answers that still await a label."""
+        return [
+            place
+            for place, story in enumerate(self.stories)
+            if not any(label.random and not label.superseded for label in story.labels)
+        ]
 
 
 @router.get("/review")
-def review(request: Request, service: Service, before: str = "", done: str = "", place: int = 0) -> Response:
-    reader = Reader(service.database, states=True)
-    # The decision in hand is finished first, however many newer ones have arrived.
-    in_hand = reader.page(Where(ids=[done], awaiting_review=True), 1)
-    waiting = in_hand or reader.page(Where(before=before or None, awaiting_review=True), 1)
+def next_task(
+    request: Request,
+    service: Service,
+    worker: Worker,
+    visitor: SignedIn,
+    before: str = "",
+    done: str = "",
+    place: int = 0,
+) -> Response:
+    """`done` and `place` name the answer that was just labelled, and `before` the last decision that was skipped."""
+    database = service.database
+    claimed = claims.claim(database, visitor.session.id, Where(before=before or None, awaiting_review=True))
+    task = _find(database, visitor, claimed, 0) if claimed else None
+    task = task._replace(place=task.open_places[0]) if task and task.open_places else None
+    last = _find(database, visitor, done, place) if done else None
+    return _page(request, worker, task, before, last=last if last and last.given is not None else None)
+
+
+@router.get("/review/{decision}/{place}")
+def one_task(
+    request: Request, service: Service, worker: Worker, visitor: SignedIn, decision: str, place: int, before: str = ""
+) -> Response:
+    """Where the browser's Back leads, and where a label is corrected."""
+    return _page(request, worker, _named(service.database, visitor, decision, place), before)
+
+
+@router.post("/review/{decision}/{place}")
+def label(
+    request: Request,
+    service: Service,
+    worker: Worker,
+    visitor: SignedIn,
+    form: SmallForm,
+    decision: str,
+    place: int,
+    before: str = "",
+) -> Response:
+    """The form says what label its page showed, so that none is replaced unseen."""
+    task = _named(service.database, visitor, decision, place)
+    options = {str(choice.option): choice.option for choice in choices_for(task.story.answer.question)}
+    option = options.get(form.get("option", ""))
+    if option is None:
+        raise Invalid.at((), "That is none of this question's options. Go back to the review page.")
+    if task.given not in (None, option, options.get(form.get("shown", ""))):
+        return _page(request, worker, task, before, is_clash=True)
+    new = Label(
+        decision,
+        task.story.name,
+        task.source,
+        option,
+        None,
+        None,
+        random=True,
+        created_at=time.time(),
+        sampling="audit",
+    )
+    store_labels(service.database, [new], dry_run=False)
+    return go_to(address("/review", done=decision, place=place, before=before))
+
+
+def _find(database: Database, visitor: Visitor, decision: str, place: int) -> _Task | None:
+    """A reviewer sees the audit sample alone."""
+    for logged in Reader(database, states=True).page(Where(ids=[decision]), 1):
+        stories = list(stories_of(logged))
+        if logged.decision.audit and 0 <= place < len(stories):
+            return _Task(logged, stories, place, source_key(visitor.name or _NAMELESS))
+    return None
+
+
+def _named(database: Database, visitor: Visitor, decision: str, place: int) -> _Task:
+    task = _find(database, visitor, decision, place)
+    if task is None:
+        raise NotFound("That answer is not in the audit sample, or has been erased. Go back to the review page.")
+    return task
+
+
+def _page(
+    request: Request,
+    worker: Parts,
+    task: _Task | None,
+    before: str,
+    last: _Task | None = None,
+    *,
+    is_clash: bool = False,
+) -> Response:
+    values = {}
+    if task:
+        decision = task.logged.decision
+        question = task.story.answer.question
+        values = {
+            "state": loads(decision.state.encode()) if decision.state else None,
+            "choices": choices_for(question),
+            "worth": worth_of_labels(worker, decision.traffic(question), task.story.served),
+        }
     return page(
         request,
         "review",
-        task=_task(waiting[0]) if waiting else None,
-        reveal=_reveal(service.database, done, place),
+        409 if is_clash else 200,
+        task=task,
+        last=last,
         before=before,
-        waiting=count(service.database, Where(awaiting_review=True), MOST_COUNTED),
-        most=MOST_COUNTED,
-        rate=service.settings.audit_rate,
+        is_clash=is_clash,
+        waiting=waiting(worker.runtime.database),
+        rate=worker.runtime.settings.audit_rate,
+        **values,
     )
-
-
-@router.post("/review")
-def label(service: Service, form: SmallForm, decision: str, place: int, before: str = "") -> Response:
-    found = _find(service.database, decision, place)
-    options = _options(found.question) if found else []
-    option = next((name for at, name, _ in options if str(at) == form.get("option")), None)
-    if not found or option is None:
-        raise Invalid.at((), "That answer or option is not in the log. Go back to the review queue.")
-    fields = {"decision_id": decision, "question": plain(found.served.name), "label": option, "source": SOURCE}
-    labels.review(service.database, Record(1, fields), found.question.own_numbering)
-    return go_to(f"/ui/review?{urlencode({'done': decision, 'place': place, 'before': before})}")
-
-
-def _find(database: Database, decision: str, place: int) -> _Found | None:
-    for logged in Reader(database).page(Where(ids=[decision]), 1):
-        served = logged.answers[place] if 0 <= place < len(logged.answers) else None
-        if served and served.answer:
-            probabilities = served.probabilities or served.answer.raw
-            return _Found(logged, served, served.answer.question, probabilities[served.top])
-    return None
-
-
-def _options(question: Question) -> list[tuple[int, str, Any]]:
-    """With one more for a truth outside them, unless an option has that name."""
-    options = [(at, option, question.descriptions[at]) for at, option in enumerate(question.options)]
-    with suppress(ValueError):
-        if read_label(question, NONE_OF_THESE) == OUTSIDE:
-            options.append((len(options), NONE_OF_THESE, None))
-    return options
-
-
-def _task(logged: Logged) -> _Task | None:
-    decision = logged.decision
-    done = {name for name, truth in truths(logged.labels).items() if truth.said != "other"}
-    for place, served in enumerate(logged.answers):
-        if served.answer and plain(served.name) not in done:
-            question = served.answer.question
-            return _Task(
-                decision=decision.id,
-                place=place,
-                name=served.name,
-                reference=decision.reference,
-                state=loads(decision.state.encode()) if decision.state else None,
-                instructions=question.asked.get("instructions"),
-                options=_options(question),
-            )
-    return None
-
-
-def _reveal(database: Database, decision: str, place: int) -> _Reveal | None:
-    found = _find(database, decision, place)
-    if not found:
-        return None
-    name = plain(found.served.name)
-    truth = truths(found.logged.labels).get(name)
-    if not truth or SOURCE not in truth.votes:
-        return None
-    given = label_of(found.question, truth.votes[SOURCE].option)
-    return _Reveal(decision, name, given, found.question.options[found.served.top], found.confidence)
