@@ -5034,6 +5034,12 @@ components:
           - type: 'null'
           title: Changed At
           description: Labels from before this are of other traffic
+        reasked_from:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Reasked From
+          description: The oldest, if it was asked about others' states
       type: object
       required:
       - through

@@ -147,6 +147,46 @@ def test_weights_count():
     assert accuracy == pytest.approx(np.average(np.equal(weights, 1), weights=weights))
 
 
+def test_answers_about_one_item_are_paired_only_where_it_is_sure(tmp_path):
+    english, german = (
+        [row | {"item": row["id"], "lang": tag} for row in rows] for tag, rows in (("en", ROWS), ("de", WORSE))
+    )
+    files = {"both": english + german + german[:100], "german": german}
+    found = calibrant.compare([write_rows(tmp_path / f"{name}.jsonl", rows) for name, rows in files.items()])
+    assert (found.answers, found.contenders[1].readings["raw_nll"].difference) == (200, 0)
+
+
+def test_a_refused_or_unanswered_row_is_left_out_and_a_later_fit_asks_for_it(upstream, tmp_path):
+    models = Models(a=ROWS, b=ROWS)
+
+    def moody(exchange):
+        request = json.loads(exchange.body)
+        replies = {ROWS[0]["state"]: (400, b"{}"), ROWS[1]["state"]: (200, b'{"answers": {}}')}
+        is_spoilt = request["state"] in replies and (request["model"] == "b") == (request["state"] == ROWS[1]["state"])
+        return exchange.reply(*replies[request["state"]]) if is_spoilt else models(exchange)
+
+    upstream.script = moody
+    file = write_rows(tmp_path / "rows.jsonl", [row | {"response": None} for row in ROWS])
+    found = calibrant.compare(file, upstream=upstream.url, models=["a", "b"])
+    assert (found.answers, [each.unanswered for each in found.contenders]) == (298, [1, 1])
+    upstream.script = models
+    assert json.loads(calibrant.fit(file, upstream=upstream.url, model="a").content)["fitted_on"] == 300
+
+
+@pytest.mark.parametrize(
+    ("rows", "wording", "cause"),
+    [
+        ([{"text": "Hi", "label": "a", "p_a": 0.5, "p_b": 0.5}], None, "give that with --questions"),
+        (ROWS, {"other": World().asked}, "no question of a name that the rows have"),
+        ([listed_request(ROWS[0])], [{"type": "predicate", "instructions": "?"}], "has unnamed questions"),
+    ],
+)
+def test_nothing_is_asked_in_a_wording_that_does_not_fit(upstream, rows, wording, cause):
+    with pytest.raises(calibrant.Invalid, match=cause):
+        calibrant.compare(rows, upstream=upstream.url, models=["m"], questions=[wording] if wording else [])
+    assert upstream.received == []
+
+
 def without_ids(rows):
     return [{field: value for field, value in row.items() if field != "id"} for row in rows]
 

@@ -16,7 +16,7 @@ from tests.support.listed import listed_request
 from tests.support.models import Models
 from tests.support.service import eventually
 from tests.support.shared import shared_rows
-from tests.support.upstream import labels_for
+from tests.support.upstream import IMPORTED, labels_for
 from tests.support.worlds import World, seeded
 
 ROWS = World().rows(seeded(), 200)
@@ -193,3 +193,51 @@ def test_it_declines_with_the_remedy_when_states_or_the_key_are_missing(serve, u
     assert "--upstream URL" in service.cli("recalibrate", "--reask", "new", status=3).stdout
     service.cli("recalibrate", "--reask", "new", "--upstream", upstream.url)
     assert models.calls_to("new") == [1] * 200
+
+
+def test_its_promise_stops_when_the_traffic_that_it_rests_on_changes(serve, upstream):
+    before = World(signal=5).rows(seeded(1), 400)
+    after = World(signal=2, noise=5).rows(seeded(2), 300)
+    upstream.script = Models(old=before + after, new=before + after)
+    service = log_labelled(serve(log_state=True), before)
+    service.recalibrate(activate="if-better")
+
+    def note_for_new():
+        return service.decide(request_for(after[0], "new", coverage=0.9))["x_calibrant"]["answers"]["q"].get("note")
+
+    await_activation(service, service.recalibrate(reask="new"), before[0])
+    assert note_for_new() is None
+    log_labelled(service, after)
+    eventually(lambda: note_for_new() == "suspended")
+    assert len(service.decide(request_for(after[0], "new", coverage=0.9))["answers"]["q"]["set"]) == 5
+    job = service.recalibrate(activate="if-better")
+    await_activation(service, job, before[0])
+    assert (note_for_new(), "needs another reask" in job["reason"]) == ("unseen_model", True)
+    await_activation(service, service.recalibrate(reask="new"), before[0])
+    assert note_for_new() is None
+
+
+def test_it_replaces_a_first_small_fit_and_passes_over_images_and_tickets_that_fail(serve, upstream):
+    rows = World().rows(seeded(3), 360)
+    models = upstream.script = Models(old=rows, new=rows)
+    service = log_labelled(serve(log_state=True), rows[1:300])
+    service.decide(request_for(rows[0], "old", reference=rows[0]["id"], images=["AAAA"]))
+    service.decide_all(request_for(row, "new", reference=row["id"]) for row in rows[300:])
+    service.label(labels_for([rows[0], *rows[300:]]))
+    assert service.recalibrate(activate="if-better")["activated"]
+
+    def failing(exchange):
+        state = json.loads(exchange.body)["state"]
+        if state == rows[1]["state"]:
+            return exchange.reply(500, b"{}", {"retry-after-ms": "1"})
+        return (
+            exchange.reply(200, b'{"model": "new", "answers": {}}') if state == rows[2]["state"] else models(exchange)
+        )
+
+    upstream.script = failing
+    reason = service.recalibrate(reask="new")["reason"]
+    assert all(
+        each in reason for each in ("297 items in place of 60", "1 labelled decisions are left out", "2 were refused")
+    )
+    service.upload(IMPORTED)
+    assert "recalibrate first" in service.recalibrate(reask="new")["reason"]

@@ -1,4 +1,4 @@
-"""Counts of what was served over time, and the name of each uploaded file."""
+"""Counts of what was served over time, the name of each uploaded file, and which decisions had images."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,3 +16,4 @@ def upgrade():
         sa.Column("suspended", sa.BigInteger, nullable=False),
     )
     op.add_column("calibrations", sa.Column("file_name", sa.Text))
+    op.add_column("decisions", sa.Column("has_images", sa.Boolean))

@@ -168,6 +168,7 @@ class History(_Part):
 
     through: float = Field(description="The newest that a job fitted the group on, or taught its text from")
     changed_at: float | None = Field(default=None, description="Labels from before this are of other traffic")
+    reasked_from: float | None = Field(default=None, description="The oldest, if it was asked about others' states")
 
 
 class WithheldSpec(_Part):

@@ -48,6 +48,10 @@ class Group:
         """What the log keeps with each answer of a group that reads text, since it cannot be worked out again."""
         return self.digest[:_MARK_LENGTH] if self.reads_text else None
 
+    def was_reasked_before(self, moment: float) -> bool:
+        """Whether it rests on another model's traffic from before then, and so on that traffic not having changed."""
+        return bool(self.history and self.history.reasked_from and self.history.reasked_from < moment)
+
     def serves_segment(self, segment: str) -> bool:
         return segment == self.segment if self.segment else segment not in self.other_segments
 

@@ -1,6 +1,6 @@
 """Put some groups into a calibration, and keep its others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from calibrant.calibration.file import CalibrationFile, FittedSpec, GroupSpec, ModelSpec, ProbeSpec
 from calibrant.calibration.lookup import digest_of
@@ -29,6 +29,14 @@ def merged(old: CalibrationFile | None, new: CalibrationFile) -> CalibrationFile
         "format": max(old.calibrant.format, new.calibrant.format),
     }
     return new.model_copy(update={"calibrant": new.calibrant.model_copy(update=changes)})
+
+
+def without_groups(file: CalibrationFile, names: Set[str]) -> CalibrationFile:
+    """For a file that is then merged. A group goes whole, with its segments."""
+    if not file.calibrant:
+        return file
+    kept = [group for group in file.calibrant.groups if names.isdisjoint(_names_in(group))]
+    return file.model_copy(update={"calibrant": file.calibrant.model_copy(update={"groups": kept})})
 
 
 def with_baseline_of(old: CalibrationFile, new: CalibrationFile) -> CalibrationFile:

@@ -14,7 +14,7 @@ from calibrant.promises.promise import Promise, Topic
 class Details(BaseModel, frozen=True):
     """By evidence: when the failure began, the newest decision that showed it, and the thresholds to serve by.
 
-    By hand: the pairs of a question's key and a language that the group served, and its segment.
+    Both: the pairs of a question's key and a language that the group served, and its segment.
     """
 
     since: float = 0
@@ -40,12 +40,12 @@ class Suspension(NamedTuple):
     details: Details
 
     def applies_to(self, group: Group) -> bool:
-        if self.digest:
-            return self.digest == group.digest
         # A later fit may divide the same traffic among groups of other names.
-        shares_traffic = not group.serves.isdisjoint(self.details.serves)
         has_segment = self.details.segment is None or group.serves_segment(self.details.segment)
-        return self.group in (None, group.name) or (shares_traffic and has_segment)
+        shares_traffic = has_segment and not group.serves.isdisjoint(self.details.serves)
+        if self.digest:
+            return self.digest == group.digest or (shares_traffic and group.was_reasked_before(self.details.since))
+        return self.group in (None, group.name) or shares_traffic
 
 
 def under(calibrator: Calibrator, suspensions: Iterable[Suspension]) -> Calibrator:
@@ -59,7 +59,11 @@ def under(calibrator: Calibrator, suspensions: Iterable[Suspension]) -> Calibrat
         for group in filter(suspension.applies_to, calibrator.groups.values()):
             own = stopped.setdefault(group.name, dict(automating))
             topic = topic_of(suspension.promise or "")
-            if topic:
+            is_own = suspension.digest == group.digest
+            if topic and not is_own:
+                # Another model's failure says nothing of how wide these sets should be.
+                own |= {each: each.kind(option=each.option) for each in group.promises if each not in own}
+            elif topic:
                 own[topic] = topic.kind(suspension.details.meanwhile, topic.option)
             if topic and topic.option is None:
                 own |= {each: each.kind(option=each.option) for each in group.promises if each.option is not None}

@@ -11,7 +11,7 @@ from calibrant.feedback import jobs
 from calibrant.feedback.job_records import JobState, Recalibration
 from calibrant.settings import UpstreamSettings
 from calibrant.store.database import Database
-from calibrant.store.jobs import get
+from calibrant.store.jobs import get, next_in_line
 
 _UNFINISHED = ("queued", "running")
 _LOOK_SECONDS = 0.1
@@ -24,12 +24,19 @@ def run_job(
 ) -> JobState:
     """Its progress goes to standard error. A job that needs an upstream is left to a service, if there is none here."""
     job = jobs.enqueue(database, request)
-    patience = _SERVICE_SECONDS if request.reask and upstream is None else 0
     Thread(target=_print_progress, args=(database, job), daemon=True).start()
-    own_turn = time.monotonic() + patience
+    first_seen: dict[tuple[int, str], float] = {}
+
+    def is_for_a_service() -> bool:
+        waiting = next_in_line(database)
+        if upstream or not waiting or not Recalibration.of(waiting).reask:
+            return False
+        since = first_seen.setdefault((waiting.id, waiting.status), time.monotonic())
+        return time.monotonic() - since < _SERVICE_SECONDS
+
     # Trying for a job also ends one whose process has died.
     while (state := get(database, job)).status in _UNFINISHED:
-        if time.monotonic() < own_turn or not jobs.run_next(database, embedder, upstream):
+        if is_for_a_service() or not jobs.run_next(database, embedder, upstream):
             time.sleep(_LOOK_SECONDS)
     return JobState.of(state)
 

@@ -35,7 +35,7 @@ def compare(entries: list[Entry], sets: Ask, bound: Ask) -> Comparison:
         raise Invalid.at(
             (),
             f"{entries[0].evidence.items} labelled items were answered by every contender, and a comparison needs "
-            f"{FEWEST_ITEMS}; label more, and give rows the same `id` in every file",
+            f"{FEWEST_ITEMS}; label more, and give rows the same `id` and `lang` in every file",
         )
     shared = entries[0].evidence.take(ranking.among)
     columns = [_columns(entry, trial, ranking.among) for entry, trial in zip(entries, trials, strict=True)]

@@ -80,11 +80,11 @@ class Entry:
     unanswered: int
 
 
-def lined_up(entrants: list[Entrant]) -> list[Entry]:
+def lined_up(entrants: list[Entrant], unmatched: list[str]) -> list[Entry]:
     """On the answers whose labels count, and that every take has. Raises Invalid if the labels differ."""
     gathered = [[take.collector.evidence() for take in entrant.takes] for entrant in entrants]
     keys = [weighted(evidence).decision for takes in gathered for evidence in takes]
-    shared = reduce(np.intersect1d, keys, np.unique(keys[0]))
+    shared = reduce(np.intersect1d, keys, np.setdiff1d(keys[0], np.array(list(map(hash, unmatched)), np.int64)))
     answered_by_any = len(np.unique(np.concatenate(keys)))
 
     def places(evidence: Evidence) -> Ints:

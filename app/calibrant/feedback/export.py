@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from calibrant.evidence.collect import collect
 from calibrant.evidence.selection import Selection
+from calibrant.rows.row import HAD_IMAGES
 from calibrant.rows.targets import write_target
 from calibrant.store.database import Database
 from calibrant.store.decisions import Logged, Reader, Where
@@ -105,6 +106,8 @@ def _row(logged: Logged, wanted: Wanted, weights: Weights) -> Json:
         "targets": {},
         "response": {"model": decision.model, "answers": {}},
     }
+    if decision.has_images:
+        row[HAD_IMAGES] = True
     if decision.segment:
         row[SEGMENT] = decision.segment
     truth_by_name = truths(logged.labels)

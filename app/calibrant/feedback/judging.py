@@ -23,6 +23,8 @@ _STANDARD_ERRORS = 1.96
 _STANDARD_ERRORS_SHORT = 1
 # A group on less than this share of the old one's items could look better only by luck.
 _LEAST_ITEMS = 0.5
+# A choice: so many times the items outweigh a first small fit on a model's own traffic.
+_MANY_MORE = 2
 
 
 class Judgement(NamedTuple):
@@ -43,6 +45,7 @@ class Contest:
         evidence = fitted.evidence
         self.evidence = evidence
         self.say = evidence.say * judged_by(evidence, active)
+        self.is_reasked = bool(fitted.spec.history and fitted.spec.history.reasked_from)
         self.new_groups = fitted.groups
         self.old_groups = {}
         self.unseen = self.say > 0
@@ -94,6 +97,9 @@ def judge(contest: Contest, false_groups: Collection[str]) -> Judgement:
     if contest.old_groups and has_enough_labels and contest.gains_own_thresholds:
         # Whatever it costs: their errors may have been hidden in an average until now.
         return Judgement(True, "gives more of its segments promises of their own")
+    if contest.old_groups and contest.is_reasked and contest.new_items >= _MANY_MORE * contest.old_items:
+        # They are older than what the old group was fitted on, so they may not judge it.
+        return Judgement(True, f"rests on {contest.new_items:,} items in place of {contest.old_items:,}")
     if not contest.say.any():
         return Judgement(False, "has no new labels to be compared on")
     made = {ask: _made(contest, ask) for ask in contest.asks}

@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrant.calibration.file import CalibrationFile, GroupSpec, History
 from calibrant.calibration.lookup import Calibrator, calibrator_from
-from calibrant.calibration.merging import merged, overlaps
+from calibrant.calibration.merging import merged, overlaps, without_groups
 from calibrant.calibration.suspensions import Suspension
 from calibrant.calibration.trust import Embedder
 from calibrant.evidence.columns import Evidence
@@ -115,8 +115,12 @@ def propose(situation: Situation, request: Recalibration, embedder: Embedder | N
     contests = [Contest(group, active, situation.traffic) for group in groups]
     judgements = [judge(contest, false_groups) for contest in contests]
     taken = _with_companions(groups, judgements, situation.active)
-    file = merged(situation.active, assemble(evidence, taken or groups, request.decision_grade, embedder).file)
+    lapsed = _reasked_before_changes(active, changes)
+    fitted = assemble(evidence, taken or groups, request.decision_grade, embedder).file
+    file = merged(situation.active and without_groups(situation.active, lapsed), fitted)
     reason = _reason(groups, judgements)
+    if lapsed and not request.reask:
+        reason += f"; {min(lapsed)} was asked about traffic that has since changed, and needs another reask"
     # An imported file goes whole, since a fitted one cannot hold its groups.
     is_imported = situation.active is not None and situation.active.calibrant is None
     if taken and is_imported and not false_groups and (lost := situation.traffic.loss(active, calibrator_from(file))):
@@ -154,8 +158,8 @@ def _false_groups(
     situation: Situation, active: Calibrator, checks: list[GroupCheck], changes: Mapping[TrafficKey, float]
 ) -> set[str]:
     """The active groups whose promises lapse: labels contradict them, or they were fitted on traffic that is gone."""
-    suspended = {suspension.digest for suspension in situation.suspensions}
-    false = {name for name, group in active.groups.items() if group.digest in suspended}
+    by_evidence = [suspension for suspension in situation.suspensions if suspension.digest]
+    false = {name for name, group in active.groups.items() if any(each.applies_to(group) for each in by_evidence)}
     for found in checks:
         # With no states to learn from, text would be lost for good, which takes surer evidence than this.
         can_be_refitted = not found.group.reads_text or found.evidence.has_words.any()
@@ -167,6 +171,16 @@ def _false_groups(
         if name and changed_at > _known_change(active, traffic):
             false.add(name)
     return false
+
+
+def _reasked_before_changes(active: Calibrator, changes: Mapping[TrafficKey, float]) -> set[str]:
+    """The names of those groups. Nothing tells a change of one model from a change of the tickets."""
+    return {
+        group.name
+        for traffic, changed_at in changes.items()
+        for model in active.models - {traffic.model}
+        if (group := active.route(traffic._replace(model=model)).group) and group.was_reasked_before(changed_at)
+    }
 
 
 def _known_change(active: Calibrator, traffic: TrafficKey) -> float:
@@ -221,7 +235,7 @@ def _refit(occasion: _Occasion, attempts: Mapping[str, Attempt], request: Recali
         new_share = max(new_share, is_new.mean())
     is_unattended = request.activates
     has_gain = new_share > 0 and plan.scope != "pooled" and gains_own_thresholds(evidence, precedent)
-    if is_unattended and new_share < _NEW_SHARE and not (must_go or has_gain):
+    if is_unattended and new_share < _NEW_SHARE and not (must_go or has_gain or request.reask):
         return None
     # Where no label has been tried on before, the history of this traffic starts afresh.
     starts_afresh = must_go and has_changed and new_share >= _NEW_SHARE
@@ -232,19 +246,23 @@ def _refit(occasion: _Occasion, attempts: Mapping[str, Attempt], request: Recali
     fitted = fit_group(plan, evidence, background, allow_reorder=request.allow_reorder, risk=risk, precedent=precedent)
     through = float(evidence.decided_at.max())
     taught = background.labelled.decided_at.max() if background.labelled and fitted.scalings.uses.text else through
-    spec = _with_history(fitted.spec, max(through, float(taught)), changes)
+    spec = _with_history(fitted, max(through, float(taught)), changes, is_reasked=bool(request.reask))
     return _Refit(replace(fitted, spec=spec), dict.fromkeys(keys, Attempt(number, through)) if is_unattended else {})
 
 
-def _with_history(spec: GroupSpec, through: float, changes: Mapping[str | None, float]) -> GroupSpec:
-    apart = spec.segments or {}
+def _with_history(
+    fitted: FittedGroup, through: float, changes: Mapping[str | None, float], *, is_reasked: bool
+) -> GroupSpec:
+    def history(segment: str | None, changed_at: float | None) -> History:
+        oldest = float(fitted.evidence.decided_at[fitted.cohorts[segment].at].min(initial=through))
+        return History(through=through, changed_at=changed_at, reasked_from=oldest if is_reasked else None)
+
+    apart = fitted.spec.segments or {}
     segments = {
-        name: cohort.model_copy(update={"history": History(through=through, changed_at=changes.get(name))})
-        for name, cohort in apart.items()
+        name: cohort.model_copy(update={"history": history(name, changes.get(name))}) for name, cohort in apart.items()
     }
     of_rest = max((change for segment, change in changes.items() if segment not in apart), default=None)
-    history = History(through=through, changed_at=of_rest)
-    return spec.model_copy(update={"history": history, "segments": segments or None})
+    return fitted.spec.model_copy(update={"history": history(None, of_rest), "segments": segments or None})
 
 
 def _with_companions(

@@ -87,7 +87,7 @@ class Reasking:
 
     def _labelled(self, rows: Iterable[Row]) -> Iterator[LabelledAnswer]:
         for row in rows:
-            self.answered += 1
+            self.answered += bool(row.fields["targets"])
             logging = Logging(moment_of(row.fields["id"]), audit_rate=None, run=None)
             for answer in row.labelled(LeftOut(), raw_only=True):
                 yield answer._replace(logging=logging)
@@ -144,8 +144,9 @@ class _KeptInLog(Kept):
         reasked.note_sent(self._database, key, row.fields["id"], self._model)
 
     def add(self, key: str, asked: Asked) -> None:
-        if asked.response:
-            reasked.note_answered(self._database, key, model_of(asked.response), dumps(asked.response).decode())
+        assert asked.response
+        self._keys.add(key)
+        reasked.note_answered(self._database, key, model_of(asked.response), dumps(asked.response).decode())
 
     def abandon(self, key: str) -> None:
         reasked.forget(self._database, key)

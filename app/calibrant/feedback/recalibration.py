@@ -28,7 +28,7 @@ from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
 from calibrant.fitting.wordings import changing_wordings
 from calibrant.monitoring.checks import check
 from calibrant.settings import UpstreamSettings
-from calibrant.store import attempts, calibrations, suspensions
+from calibrant.store import attempts, calibrations, reasked, suspensions
 from calibrant.store.database import Database
 from calibrant.store.decisions import Where
 from calibrant.store.jobs import Candidate
@@ -74,6 +74,8 @@ def recalibrate(database: Database, request: Recalibration, means: Means) -> Can
     stored = activation.calibration_id
     file = read_file(calibrations.content(database, stored)) if stored else None
     active = calibrator_from(file) if file else Calibrator()
+    if request.reask and file and not file.calibrant:
+        raise Declined("the active file is imported, and cannot hold another model's groups; recalibrate first")
     window = Where(since=time.time() - request.days * _DAY_SECONDS)
     traffic = recent_traffic(database, window)
     standing = suspensions.standing(database, {group.digest for group in active.groups.values()})
@@ -91,6 +93,8 @@ def recalibrate(database: Database, request: Recalibration, means: Means) -> Can
     in_force = calibrator_from(new) if new and proposal.better else active
     remarks += [*found.remarks, *rewordings(in_force, traffic.unseen_by(in_force))]
     remarks += islice(changing_wordings(evidence), _MOST_NAMED)
+    if request.reask:
+        reasked.forget_alias(database, request.reask)
     return Candidate(
         file=calibrations.Checked(new.to_bytes(), "fitted", new.fitted_on) if new else None,
         # Just past the newest decision, whose id begins with its time.
@@ -130,7 +134,8 @@ def _reasked(log: _Log, model: str, days: float, means: Means) -> _Found:
     evidence = reasking.evidence(log.window, weights, texts=bool(means.embedder))
     if (items := counted(evidence).items) < ITEMS_FOR_QUESTION:
         raise Declined(f"{model} answered for {items} items, and a fit needs {ITEMS_FOR_QUESTION}; label more")
-    return _Found(evidence, None, [*objections, *reasking.remarks])
+    others = [f"{model} answered as {name}" for name in evidence.catalogue.models[:_MOST_NAMED] if name != model]
+    return _Found(evidence, None, [*objections, *reasking.remarks, *others])
 
 
 def _check_count(evidence: Evidence, remarks: list[str], answering: set[str], days: float) -> None:

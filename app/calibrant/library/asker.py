@@ -17,6 +17,7 @@ from calibrant.upstream.reply import Reply, read_reply
 from calibrant.wire.jsontext import Json
 
 _REFUSED_AS_INVALID = (400, 413, 422)
+_FAILED = 500
 _NOT_ALLOWED = (401, 403)
 _BUSY = (429, 529)
 _TRIES_WHEN_BUSY = 12
@@ -44,7 +45,7 @@ class Asker:
         self._advance = advance
         self._passes_over = passes_over
         self._answered = 0
-        self._refused: list[tuple[str, Row]] = []
+        self._refused = 0
         self._paused_until = 0.0
         self._takes_lang = True
         self._failure: CalibrantError | None = None
@@ -61,10 +62,6 @@ class Asker:
                 raise
         if self._failure:
             raise self._failure
-        # Only now, since the fault might have turned out to be with all requests.
-        for key, row in self._refused:
-            self._kept.begin(key, row)
-            self._kept.add(key, Asked(None))
 
     async def _ask_together(
         self, queue: Iterator[tuple[Row, Request | None]], missing: set[str], concurrency: int
@@ -95,15 +92,16 @@ class Asker:
             return
         if response is None:
             self._kept.abandon(request.key)
-            self._refused.append((request.key, row))
+            self._refused += 1
         else:
             self._kept.add(request.key, Asked(response, seconds))
             self._answered += 1
         self._advance()
 
     def _may_pass_over(self, reply: Reply) -> bool:
-        are_few = len(self._refused) < _FEW_REFUSALS + _SHARE_REFUSED * self._answered
-        return self._passes_over and are_few and reply.status in _REFUSED_AS_INVALID
+        are_few = self._refused < _FEW_REFUSALS + _SHARE_REFUSED * self._answered
+        may_be_its_own_fault = reply.status in (*_REFUSED_AS_INVALID, _FAILED)
+        return self._passes_over and are_few and may_be_its_own_fault
 
     async def _answer(self, request: Request) -> tuple[Reply, float]:
         """Live traffic to an upstream that refuses `lang` cannot have it either."""
@@ -148,7 +146,7 @@ class Asker:
 def _tries(status: int) -> int:
     if status in _BUSY:
         return _TRIES_WHEN_BUSY
-    return _TRIES_WHEN_FAILING if status >= 500 else 1
+    return _TRIES_WHEN_FAILING if status >= _FAILED else 1
 
 
 def _pause(reply: Reply, attempt: int) -> float:

@@ -45,17 +45,23 @@ def with_answers(
                 if missing:
                     asker = Asker(asking.settings, kept, advance, passes_over=asking.passes_over)
                     asker.ask_all(iter(queue), missing, asking.concurrency)
-            kept.finish()
             for row, request in queue:
-                if request:
-                    row.fields["response"], row.seconds = kept.get(request.key)
-                if row.is_answered or not request:
+                if request is None:
                     yield row
+                elif request.key in kept and (asked := kept.get(request.key)).response:
+                    row.fields["response"], row.seconds = asked
+                    yield row.without_unanswered() if asking.passes_over else row
 
 
 def with_answers_in(file: Path, rows: Iterable[Row], asking: Asking, *, afresh: bool) -> Iterator[Row]:
     """As `with_answers`, kept in this file and with a progress bar."""
     return with_answers(rows, asking, _kept_in(file, afresh), partial(_progress_bar, file))
+
+
+def mark_used(file: Path) -> None:
+    """Until then, even an asking afresh reuses the answers in the file."""
+    with file.open("a+b") as opened:
+        KeptInFile(opened, afresh=False).finish()
 
 
 @contextmanager

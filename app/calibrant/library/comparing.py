@@ -80,7 +80,7 @@ def compare(
     inputs = Inputs(rows, questions[0] if questions else None)
     field = Field(words=not no_text)
     if upstream:
-        from calibrant.library.asking import Asking, with_answers_in
+        from calibrant.library.asking import Asking, mark_used, with_answers_in
         from calibrant.library.requests import Requests
         from calibrant.settings import UpstreamSettings, load
 
@@ -109,5 +109,9 @@ def compare(
     for entrant, name in zip(entrants, told_apart([entrant.name for entrant in entrants]), strict=True):
         entrant.name = name
     with threadpool_limits(1, user_api="blas"):
-        found = comparing.compare(lined_up(entrants), Ask(Coverage, coverage), Ask(ErrorBound, max_error))
+        found = comparing.compare(
+            lined_up(entrants, field.unmatched), Ask(Coverage, coverage), Ask(ErrorBound, max_error)
+        )
+    if upstream:
+        mark_used(kept)
     return Comparison(**dict(found))

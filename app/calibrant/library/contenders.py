@@ -8,8 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from calibrant.errors import Invalid
 from calibrant.rows.inputs import Questions, read_request
 from calibrant.rows.row import Row
+from calibrant.rows.tables import TableRow
 from calibrant.wire.answers import model_of
 from calibrant.wire.jsontext import Json
 from calibrant.wire.listed import Listed, with_names
@@ -55,13 +57,20 @@ def rivals_of(models: Sequence[str], wordings: Sequence[Questions]) -> list[Riva
 
 def put_to(rivals: list[Rival], rows: Iterable[Row], repeats: int, *, with_recorded: bool) -> Iterator[Row]:
     """All askings of a row come together, so that a slow minute or a change of model falls on every rival alike."""
+    unused = {rival.name for rival in rivals if rival.wording}
     for row in rows:
+        if isinstance(row, TableRow) and not row.layout.is_worded:
+            raise row.error("a table does not say how its question is worded; give that with --questions FILE")
+        unused -= {rival.name for rival in rivals if rival.name in unused and _fields_for(rival, row)["targets"]}
         if with_recorded and row.is_answered:
             row.response(raw_only=True)
-            yield RivalRow(row.fields, row.origin, row.place, row.number, RECORDED, 0)
+            recorded = row.fields | {"targets": _fields_for(rivals[0], row)["targets"]}
+            yield RivalRow(recorded, row.origin, row.place, row.number, RECORDED, 0)
         for repeat, (at, rival) in product(range(repeats), enumerate(rivals)):
             take = rival.twins * MOST_REPEATS + repeat
             yield RivalRow(_fields_for(rival, row), row.origin, row.place, row.number, at, repeat, take=take)
+    if unused:
+        raise Invalid.at((), f"{min(unused)} has no question of a name that the rows have labels for; use their names")
 
 
 def told_apart(names: list[str]) -> list[str]:
@@ -80,6 +89,9 @@ def _fields_for(rival: Rival, row: Row) -> Json:
     if rival.wording is None:
         return fields
     worded = rival.wording["questions"]
+    goes_by_position = isinstance(worded, Listed) and not worded.has_own_names
+    if goes_by_position and list(worded) != list(fields["questions"]):
+        raise row.error(f"{rival.name} has unnamed questions, and not as many as this row; name them, or list them all")
     questions = {name: question for name, question in worded.items() if name in fields["questions"]}
     fields["questions"] = Listed(with_names(questions)) if isinstance(worded, Listed) else questions
     fields["targets"] = {name: target for name, target in (fields.get("targets") or {}).items() if name in questions}

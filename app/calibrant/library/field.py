@@ -1,6 +1,6 @@
 """Sort the answers of a comparison by contender, and say which of them belong together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from calibrant.comparing.entries import Entrant, Expense, Take
@@ -21,6 +21,8 @@ class Field:
         self._words = words
         self._left_out = LeftOut()
         self._stateless = 0
+        # The names of the answers that cannot be told to belong together.
+        self.unmatched: list[str] = []
 
     def askable(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Raises Invalid if no labelled row is."""
@@ -51,9 +53,9 @@ class Field:
         return list(entrants.values())
 
     def recorded(self, parts: list[Inputs], levels: Numbering | None) -> list[Entrant]:
-        """Each contender's first answer to a question about an item belong together, and so on."""
+        """Each contender's first answer to a question about an item in a language belong together, and so on."""
         entrants: dict[tuple[int, str], Entrant] = {}
-        seen: Counter[tuple[object, ...]] = Counter()
+        seen: dict[tuple[int, str], Counter[tuple[str, ...]]] = defaultdict(Counter)
         for at, part in enumerate(parts):
             for row in with_numbering(part, levels):
                 expense = Expense.of(row.fields.get("response"), None)
@@ -62,10 +64,11 @@ class Field:
                     if who not in entrants:
                         entrants[who] = self._entrant(who[1])
                         check_count(len(entrants))
-                    seen[who, answer.item, answer.name] += 1
-                    key = answer.item, answer.name, seen[who, answer.item, answer.name]
-                    entrants[who].takes[0].add([answer._replace(decision=repr(key))], expense)
+                    about = answer.item, answer.traffic.language, answer.name
+                    seen[who][about] += 1
+                    entrants[who].takes[0].add([answer._replace(decision=repr((about, seen[who][about])))], expense)
                     expense = Expense()
+        self.unmatched = list(_unmatched(list(seen.values())))
         return list(entrants.values())
 
     def notices(self) -> Iterator[str]:
@@ -75,6 +78,13 @@ class Field:
 
     def _entrant(self, name: str, takes: int = 1) -> Entrant:
         return Entrant(name, [Take(words=self._words and not repeat) for repeat in range(takes)])
+
+
+def _unmatched(counts: list[Counter[tuple[str, ...]]]) -> Iterator[str]:
+    """Where one contender has more messages of a ticket than another, nobody knows which are missing."""
+    for about, count in counts[0].items() if counts else ():
+        if any(other[about] != count for other in counts):
+            yield from (repr((about, number + 1)) for number in range(count))
 
 
 def check_count(contenders: int) -> None:

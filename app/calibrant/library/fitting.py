@@ -90,7 +90,7 @@ def fit(
 
     all_rows = with_numbering(inputs, levels)
     if upstream:
-        from calibrant.library.asking import Asking, with_answers_in
+        from calibrant.library.asking import Asking, mark_used, with_answers_in
         from calibrant.library.requests import Requests
         from calibrant.settings import UpstreamSettings, load
 
@@ -119,6 +119,8 @@ def fit(
     calibration = Calibration(fitted.file.to_bytes(), fitted)
     if out is not None:
         calibration.save(out)
+    if upstream:
+        mark_used(kept)
     give_notice(islice((warning for group in fitted.groups for warning in _hidden_harms(group)), _MOST_WARNINGS))
     return calibration
 

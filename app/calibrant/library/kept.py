@@ -12,7 +12,7 @@ _REASKING = "reasking"
 
 
 class Asked(NamedTuple):
-    """`response` is None where the upstream refused the request, or its reply was lost."""
+    """`response` is None where the reply was lost."""
 
     response: Json | None
     seconds: float | None = None
@@ -36,10 +36,6 @@ class Kept(ABC):
 
     def abandon(self, key: str) -> None:
         """The request failed, and may be sent again."""
-        return
-
-    def finish(self) -> None:
-        """Every request has been answered."""
         return
 
 

@@ -67,7 +67,13 @@ def _suspension(found: GroupCheck, failing: PromiseCheck, calibrator: Calibrator
         digest=found.group.digest,
         promise=topic.key,
         reason=f"{failures:,} of the last {is_since.sum():,} labels fail {title} {level}, too many for chance",
-        details=Details(since=since, through=decided_at.max(), meanwhile=_meanwhile(found, kind, since, calibrator)),
+        details=Details(
+            since=since,
+            through=decided_at.max(),
+            meanwhile=_meanwhile(found, kind, since, calibrator),
+            serves=sorted(found.group.serves),
+            segment=found.group.segment,
+        ),
     )
 
 

@@ -183,6 +183,7 @@ class Finisher:
             run=draw.run,
             fingerprint=request.fingerprint,
             segment=case.segment,
+            has_images=bool(request.fields.get("images")) or None,
         )
         return Entry(decision, questions)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from calibrant.errors import Invalid
 from calibrant.rows.targets import labels_in, read_target, says_no
@@ -30,6 +30,8 @@ from calibrant.wire.traffic import TrafficKey
 ROW_FIELDS = frozenset(
     ("id", "item", "lang", "language", "state", "questions", "targets", "response", SEGMENT, QUESTION_IDS)
 )
+# Marks an exported row whose request had `images`.
+HAD_IMAGES = "had_images"
 _LONGEST_STATE = 1 << 40
 
 
@@ -110,7 +112,8 @@ class Row:
         fields = self.fields
         if fields.get("state") is None:
             return False
-        return bool(fields.get("images")) or not mentions_image(dumps([fields["state"], fields["questions"]]))
+        had_images = fields.get(HAD_IMAGES) or mentions_image(dumps([fields["state"], fields["questions"]]))
+        return bool(fields.get("images")) or not had_images
 
     @property
     def is_partial(self) -> bool:
@@ -164,6 +167,12 @@ class Row:
             if truth and (contested or truth.gold != CONTESTED):
                 found = found or not only_counting or (truth.said != "other" and truth.weight > 0)
         return found and not (only_counting and self._is_marked_not_random)
+
+    def without_unanswered(self) -> Self:
+        """Itself, once it has lost the targets that its response has no answer to."""
+        answers = answers_of(self.fields, self.fields["response"])
+        self.fields["targets"] = {name: target for name, target in self.fields["targets"].items() if answers.get(name)}
+        return self
 
     def question_keys(self) -> set[str]:
         questions = map(self._question, self.fields["questions"])

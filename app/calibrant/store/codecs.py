@@ -45,6 +45,8 @@ _DECISION_V1 = (
     "fingerprint",
     # From schema 0004.
     "segment",
+    # From schema 0006.
+    "has_images",
 )
 
 

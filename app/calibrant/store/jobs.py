@@ -45,7 +45,8 @@ class Candidate(NamedTuple):
 
 
 _JOBS = sa.select(*jobs.c[Job._fields])
-_UNFINISHED = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.status.in_(["queued", "running"]))
+_IS_UNFINISHED = jobs.c.status.in_(["queued", "running"])
+_UNFINISHED = sa.select(jobs.c.id, jobs.c.status).where(_IS_UNFINISHED)
 
 
 def enqueue(database: Database, request: str, *, only_if_idle: bool = False) -> int:
@@ -73,8 +74,14 @@ def recent(database: Database, limit: int) -> list[Job]:
 
 
 def is_any_unfinished(database: Database) -> bool:
+    return next_in_line(database) is not None
+
+
+def next_in_line(database: Database) -> Job | None:
+    """The one that is running, or else the one that will."""
     with database.connect() as connection:
-        return connection.execute(_UNFINISHED.limit(1)).first() is not None
+        row = connection.execute(_JOBS.where(_IS_UNFINISHED).order_by(jobs.c.id).limit(1)).first()
+    return Job._make(row) if row else None
 
 
 def that_stored(database: Database, calibration: int) -> Job | None:

@@ -42,6 +42,12 @@ def forget(database: Database, key: str) -> None:
         connection.execute(sa.delete(reasked).where(reasked.c.key == key))
 
 
+def forget_alias(database: Database, model: str) -> None:
+    """Once a job has used what another model answered under this name. The name may have moved by the next."""
+    with database.transaction(_LOCK) as connection:
+        connection.execute(sa.delete(reasked).where(reasked.c.model == model, reasked.c.answered_by != model))
+
+
 def response(database: Database, key: str) -> str | None:
     with database.connect() as connection:
         found: str | None = connection.scalar(sa.select(reasked.c.response).where(reasked.c.key == key))

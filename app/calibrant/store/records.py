@@ -34,6 +34,8 @@ class Decision(NamedTuple):
     run: str | None = None
     fingerprint: str | None = None
     segment: str | None = None
+    # Images beside the state, which the log does not keep.
+    has_images: bool | None = None
 
     @property
     def item(self) -> str:

@@ -31,6 +31,7 @@ decisions = Table(
     Column("run", Text),
     Column("fingerprint", Text),
     Column("segment", Text),
+    Column("has_images", Boolean),
     _partial("decisions_by_reference", "reference", "id", where="reference IS NOT NULL"),
     _partial("decisions_in_audit", "id", where="audit"),
 )
@@ -125,7 +126,7 @@ attempts = Table(
 )
 
 # What `model` said when it was asked about a decision's state, by the key of that request. With no `response`, the
-# request was refused, or its reply never came.
+# reply never came.
 reasked = Table(
     "reasked",
     metadata,

@@ -25,6 +25,10 @@ class Listed(dict[str, Any]):
                 question.pop("name", None)
             self[name] = question
 
+    @property
+    def has_own_names(self) -> bool:
+        return list(self) == self._own_names
+
     def match(self, answers: list[Any]) -> Json:
         """By name, the answers themselves. One that cannot be told to be a question's gets the name of none."""
         said = list(map(_name_of, answers))
