@@ -1335,6 +1335,15 @@ paths:
           default: 1.0
           title: Recall
         description: The recall that a noul's threshold must reach
+      - name: raw_apart
+        in: query
+        required: false
+        schema:
+          type: boolean
+          description: Set apart the answers that had no calibration, as pages do
+          default: false
+          title: Raw Apart
+        description: Set apart the answers that had no calibration, as pages do
       responses:
         '200':
           description: Successful Response
@@ -4067,7 +4076,8 @@ components:
       - failed
       - interval
       title: PromiseKept
-      description: How a promise did on the `n` answers that it was about, which are the `share` of all.
+      description: How a promise did on the `n` answers that it was about, which are the `share` of all that a calibration
+        served.
     ProspectSpec:
       properties:
         multiple:
@@ -4399,7 +4409,7 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Metrics'
           - type: 'null'
-          description: Served with no calibration, where others had one
+          description: What `raw_apart` left out
         unserved:
           type: integer
           title: Unserved

@@ -37,7 +37,7 @@ def test_a_later_releases_fields_are_skipped_in_the_spool_and_in_answers(serve, 
     lines = []
     for decision, questions in spooled_lines():
         decision[9] = json.dumps([[*answer, *UNSET, *LATER] for answer in json.loads(decision[9])])
-        lines.append([[*decision, *UNSET, *LATER], [question + LATER for question in questions], *LATER])
+        lines.append([[*decision, *UNSET, None, *LATER], [question + LATER for question in questions], *LATER])
     spool_with(tmp_path / "later", "".join(json.dumps(line) + "\n" for line in lines).encode())
     shutil.copytree(RELEASED / "spool", tmp_path / "released/spool")
     later, released = (serve(data_dir=tmp_path / name) for name in ("later", "released"))

@@ -1,5 +1,7 @@
 """`compare`. `benchmarks/comparing.py` runs its simulations in full."""
 
+import json
+
 import numpy as np
 import pytest
 

@@ -80,6 +80,8 @@ def test_the_report_sets_raw_answers_apart_and_names_the_levels_that_it_lacks(bu
     expect(page.locator("tr", has_text="max_error 0.1").locator("[data-title='Share of all']")).to_have_text(
         f"{share:.1%}"
     )
+    in_json = {each["level"]: each["share"] for each in service.get("/admin/report").json()["overall"]["max_error"]}
+    assert in_json[0.1] == pytest.approx(share)
     expect(page.locator("tr", has_text="max_error 0.01")).to_contain_text("Not promised")
     expect(page.locator("main")).to_contain_text("Share at 5% error, in hindsight")
     page.get_by_role("link", name="answers that had no calibration").click()

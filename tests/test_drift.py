@@ -76,7 +76,7 @@ def test_alarms_clear_when_traffic_returns_and_odd_traffic_gives_numbers():
         window.observe(
             {"confidence": [confidence] * 500, "choice": [option] * 500}, range(window.seen, window.seen + 500)
         )
-        return [each.value for each in window.readings("group", 2)]
+        return [each.value for each in window.readings("group", 2) if each.series.startswith("drift")]
 
     assert (after(1.0, "a"), after(0.5, "new"), after(1.0, "a")) == ([0] * 4, [1] * 4, [0] * 4)
     assert window.is_watchful

@@ -11,7 +11,6 @@ import pytest
 
 import calibrant
 from tests.support import helpdesk
-from tests.support.browser import chromium
 from tests.support.manual import code_blocks
 from tests.support.service import calibrant as command
 from tests.support.tables import as_csv, tickets_table
@@ -156,14 +155,12 @@ def test_asking_works_inside_a_notebooks_event_loop(calibration, upstream, tmp_p
     assert len((tmp_path / "rows.answers.jsonl").read_text().splitlines()) == len(upstream.received) == 30
 
 
-def test_a_notebook_shows_the_report_apart_from_its_own_page(calibration):
+def test_a_notebook_shows_the_report_apart_from_its_own_page(calibration, page):
     name = '"><b id="intruder">'
     rows = [json.loads(json.dumps(row).replace('"refund"', json.dumps(name))) for row in ROWS]
-    with chromium() as browser:
-        page = browser.new_page()
-        page.set_content(f"<h1>Notebook</h1>{calibrant.report(rows, calibration)._repr_html_()}")
-        frame = page.frame_locator("iframe")
-        frame.get_by_role("link", name=f"{name} · de").click()
-        assert frame.locator("details[open] > summary").inner_text() == f"{name} · de"
-        assert (page.locator("h1").inner_text(), page.locator("#intruder").count()) == ("Notebook", 0)
-        assert frame.locator("#intruder").count() == 0
+    page.set_content(f"<h1>Notebook</h1>{calibrant.report(rows, calibration)._repr_html_()}")
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name=f"{name} · de").click()
+    assert frame.locator(":target > h2").inner_text() == f"{name} · de"
+    assert (page.locator("h1").inner_text(), page.locator("#intruder").count()) == ("Notebook", 0)
+    assert frame.locator("#intruder").count() == 0

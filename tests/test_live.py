@@ -74,9 +74,9 @@ def test_outcomes_count_once_complete_with_weights_that_outlast_pruning_and_expo
         return found["answers"], {each["reason"]: each["answers"] for each in found["not_counted"]}
 
     quick = [row for row in outcomes if is_right(row)]
-    # The first twenty may by chance lack no wrong answer, and so be complete.
+    # The first few dozen may by chance lack hardly any wrong answer, and so be complete.
     complete, others = counted(quick)
-    assert (complete < 40, others) == (True, {"incomplete": len(quick) - complete})
+    assert (complete < len(quick) / 2, others) == (True, {"incomplete": len(quick) - complete})
     assert counted(quick, "?sampling=random")[0] == complete
     assert counted(outcomes) == (len(outcomes), {})
     assert counted(rows[:300], "?sampling=random")[1].keys() == {"unchecked"}

@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from calibrant.calibration.lookup import Calibrator
+from calibrant.evidence.collect import collect
 from calibrant.reports.html import as_html
 from calibrant.reports.report import ReportOptions, report
 from calibrant.wire.labelled import CONTESTED, LabelledAnswer, Truth, Vote
@@ -27,7 +28,7 @@ def nouls(stated, happened, **more):
 
 def overall(answers, calibrator=None, **options):
     calibrator = calibrator or Calibrator()
-    return report(answers, lambda _: calibrator, ReportOptions(**options)).overall
+    return report(collect(answers), lambda _: calibrator, ReportOptions(**options)).overall
 
 
 def test_worked_cases():
@@ -134,13 +135,14 @@ def test_a_recall_threshold_is_chosen_on_one_half_and_tried_on_the_other():
 def test_pooling_calibrations_is_said():
     calibrations = {0: Calibrator(), 4: fitted(World().answers(seeded(), 200))}
     answers = [each._replace(calibration=4 * (at % 2)) for at, each in enumerate(World().answers(seeded(1), 100))]
-    found = report(answers, calibrations.get, ReportOptions())
+    found = report(collect(answers), calibrations.get, ReportOptions())
     assert (found.overall.mixed_calibrations, found.overall.calibrations, found.overall.sets[0].n) == (
         True,
         [None, 4],
         50,
     )
     assert "pooled across them" in as_html("standalone.html", framed=False, subject="", report=found)
+    assert [each.share for each in found.overall.promises if each.promise == "coverage"] == [1] * 4
 
 
 def test_the_terminal_and_the_page_show_raw_beside_calibrated_and_keep_text_as_text(tmp_path):

@@ -47,5 +47,6 @@ def cut_off(page):
     """The text of whatever reaches past the page's width, or is hidden in a box that scrolls."""
     return page.evaluate(
         """() => [...document.querySelectorAll("html, nav, .scroll")]
-            .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText.slice(0, 60))"""
+            .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1)
+            .map((box) => box.innerText.slice(0, 60))"""
     )

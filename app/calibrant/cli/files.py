@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -179,7 +180,7 @@ def report(
         from calibrant.library.calibration import load
         from calibrant.store.decisions import Where
 
-        options = reporting.report_options(sampling, band, recall)
+        options = replace(reporting.report_options(sampling, band, recall), raw_apart=not as_json)
         content = load(calibration).content if calibration else None
         where = Where(since, until, model=model, language=language, segment=segment, calibration=served_by)
         selection = Selection(question=question, source=source)

@@ -86,7 +86,7 @@ class _Tour:
                 break
             self._send_and_label(_TICKETS_A_ROUND)
         _say(f"   {'':10}{'Right':>14}{'ECE':>18}{'Sets cover':>12}{'Size':>6}")
-        for group in self.call("/admin/report")["groups"]:
+        for group in self.call("/admin/report?raw_apart=true")["groups"]:
             _say(_comparison_row(group))
         _say("   Before → after, on tickets that the calibration never saw.\n")
 

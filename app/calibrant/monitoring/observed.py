@@ -78,7 +78,7 @@ def refresh(database: Database, activation: Activation, watch_key: str) -> None:
     keep(watch_key, to_json(readings))
     if watch_key == ALL_LABELS and not start:
         # The labels are at hand, and to read them is most of a report's work.
-        found = report(evidence, cache(partial(calibrations.load, database)), ReportOptions())
+        found = report(evidence, cache(partial(calibrations.load, database)), ReportOptions(raw_apart=True))
         keep(watches.REPORT, found.model_dump_json())
     elif watch_key == ALL_LABELS:
         watches.drop(database, watches.REPORT)

@@ -93,7 +93,7 @@ class LevelCovered(Covered):
 
 
 class PromiseKept(Figure):
-    """How a promise did on the `n` answers that it was about, which are the `share` of all."""
+    """How a promise did on the `n` answers that it was about, which are the `share` of all that a calibration served."""
 
     promise: str
     option: str | None = Field(default=None, description="For `recall`")
@@ -227,7 +227,7 @@ class Report(Figure):
     contested: int = Field(description="Answers left out because their sources tie")
     other_labels: Metrics | None = Field(description="Labels that do not count, when they are left out")
     missing: float = Field(description="The share of the measured traffic whose labels are due and missing")
-    uncalibrated: Metrics | None = Field(default=None, description="Served with no calibration, where others had one")
+    uncalibrated: Metrics | None = Field(default=None, description="What `raw_apart` left out")
     unserved: int = Field(default=0, description="Answers for which the given calibration has no group")
     flattered: list[str] = Field(default=[], description="Groups that seem to have been fitted on these answers")
     whole_decisions: list[WholeDecisions] = []

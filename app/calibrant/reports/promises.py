@@ -63,6 +63,8 @@ def thin_audit_warning(group: str, option: str) -> str:
 def promises_kept(evaluation: Evaluation, question: Question | None) -> list[PromiseKept]:
     """For every ask that binds any answer. `question` is given if there is just one."""
     evidence = evaluation.evidence
+    # An answer from before any calibration had no chance of a promise.
+    could_have_one = (evidence.calibration > 0) | (not evidence.calibration.any())
     kept = []
     for ask, outcomes in evaluation.outcomes.items():
         about = outcomes.about
@@ -73,7 +75,7 @@ def promises_kept(evaluation: Evaluation, question: Question | None) -> list[Pro
                 title=plain(question.titles[ask.option]) if question and ask.option is not None else None,
                 level=ask.level,
                 n=int(about.sum()),
-                share=np.average(about, weights=evidence.weight),
+                share=np.average(about, weights=evidence.weight * could_have_one),
                 allowed=ask.kind.failure_rate(ask.level),
                 failed=np.average(outcomes.failed[about], weights=evidence.weight[about]),
                 interval=failure_interval(ask, outcomes.tally, outcomes.made, evidence.item, evidence.weight),

@@ -36,10 +36,13 @@ _MOST_RECALLED = 8
 
 @dataclass(frozen=True)
 class ReportOptions:
+    """With `raw_apart`, answers that had no calibration are left out of the figures, if any others had one."""
+
     sampling: Sampling = "random"
     band: float = BAND
     recall: float = 1.0
     segment: str | None = None
+    raw_apart: bool = False
 
 
 def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, options: ReportOptions) -> Report:
@@ -54,7 +57,7 @@ def report_under(answers: Iterable[LabelledAnswer], calibrator: Calibrator, opti
 def report(evidence: Evidence, calibrator_of: CalibratorById, options: ReportOptions) -> Report:
     evidence = _in_segment(evidence, options.segment)
     uncalibrated = None
-    if (evidence.calibration[with_sampling(evidence, options.sampling).weight > 0] > 0).any():
+    if options.raw_apart and (evidence.calibration[with_sampling(evidence, options.sampling).weight > 0] > 0).any():
         uncalibrated = _apart(with_sampling(evidence.only(evidence.calibration == 0), options.sampling), calibrator_of)
         evidence = evidence.only(evidence.calibration > 0)
     other_labels = _apart(with_sampling(evidence, "other"), calibrator_of) if options.sampling == "random" else None

@@ -63,9 +63,10 @@ class ReportQuery(Filters, frozen=True):
     sampling: Sampling = "random"
     band: float = Field(default=BAND, gt=0, lt=0.5, description="How near to 0 or 1 counts as certain")
     recall: float = Field(default=1.0, gt=0, le=1, description="The recall that a noul's threshold must reach")
+    raw_apart: bool = Field(default=False, description="Set apart the answers that had no calibration, as pages do")
 
     def work(self, database: Database) -> Callable[[], Report]:
         """The making of this report, in a form that another process can be given."""
         selection = Selection(question=self.question, source=self.source)
-        options = ReportOptions(self.sampling, self.band, self.recall)
+        options = ReportOptions(self.sampling, self.band, self.recall, raw_apart=self.raw_apart)
         return partial(report_on_log, database, self.where(), selection, options)
