@@ -4076,8 +4076,7 @@ components:
       - failed
       - interval
       title: PromiseKept
-      description: How a promise did on the `n` answers that it was about, which are the `share` of all that a calibration
-        served.
+      description: 'How a promise did on the `n` answers that it was about: the `share` of all that a calibration served.'
     ProspectSpec:
       properties:
         multiple:

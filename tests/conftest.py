@@ -1,9 +1,11 @@
 import compileall
 import os
+from importlib import import_module
 from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from tests.support.browser import chromium, new_page
 from tests.support.postgres import Postgres
@@ -18,9 +20,17 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 def pytest_configure(config):
-    """Hundreds of processes import the package. Where Python is told to write no bytecode, each would compile it."""
+    # With a worker on every core, further threads would only spin.
+    import_module("scipy.linalg")
+    threadpool_limits(1)
+    # Hundreds of processes import the package. Where Python is told to write no bytecode, each would compile it.
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(config.rootpath / "app", quiet=2)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a service."""
+    return os.cpu_count() + 1
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,14 @@ def test_a_released_database_opens_whole(serve, new_database, tmp_path):
     else:
         (data_dir / "calibrant.db").write_bytes(stored("sqlite.db.gz"))
     service = serve(database_url=url, data_dir=data_dir)
-    assert_holds(read_back(service), json.loads(stored(f"{'postgresql' if url else 'sqlite'}-contents.json.gz")))
+    released = json.loads(stored(f"{'postgresql' if url else 'sqlite'}-contents.json.gz"))
+    report = released["/admin/report"]
+    for section in (report["overall"], *report["groups"]):
+        # The released share counted answers from before any calibration. Those have no set either.
+        calibrated = section["sets"][0]["n"] if section["sets"] else section["n"]
+        for automated in section["max_error"]:
+            automated["share"] = automated["n"] / calibrated
+    assert_holds(read_back(service), released)
     assert eventually(lambda: service.metric("observed_coverage"))
     assert service.get("/admin/calibrations/active").content == (RELEASED / "fitted.json").read_bytes()
 

@@ -185,7 +185,11 @@ def test_one_that_fails_is_suspended_alone_and_never_falls_back_on_the_others(se
     assert calibrator.groups["q:en/other"].threshold_for(Ask(ErrorBound, 0.1)) is None
 
     service.post("/admin/suspensions", json={"group": "q:en/easy"})
-    assert [service.metric("suspended", group=name) for name in ("q:en/easy", "q:en/other", "q:en")] == [1, 0, 0]
+    assert [treatment(service, world).get("note") == "suspended" for world in (EASY, other, HARD)] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_job_gives_a_segment_its_own_promises_although_another_sends_no_labels(serve):

@@ -93,7 +93,7 @@ class LevelCovered(Covered):
 
 
 class PromiseKept(Figure):
-    """How a promise did on the `n` answers that it was about, which are the `share` of all that a calibration served."""
+    """How a promise did on the `n` answers that it was about: the `share` of all that a calibration served."""
 
     promise: str
     option: str | None = Field(default=None, description="For `recall`")
