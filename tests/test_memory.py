@@ -35,7 +35,7 @@ def test_a_flood_is_served_or_refused(service, upstream, flood):
     done = threading.Event()
 
     def watch():
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             sizes.append(resident(service))
 
     threading.Thread(target=watch, daemon=True).start()

@@ -170,13 +170,12 @@ def test_errors_reach_the_sdk_in_its_own_shape(serve, upstream):
 def test_its_traffic_is_labelled_refitted_with_text_and_watched_for_drift(serve):
     service = serve(log_state=True, audit_rate=0)
     rows = World(noise=2, writer=useful).rows(seeded(), 500)
-    for row in rows:
-        decide(service, listed_request(replaying(row, reference=row["id"])))
+    service.decide_all(listed_request(replaying(row, reference=row["id"])) for row in rows)
     service.label(labels_for(rows))
     assert service.recalibrate(activate="if-better")["activated"]
     assert "text" in service.get("/admin/calibrations/active").json()["calibrant"]["groups"][0]["scaling"]
 
     unsure = World(signal=0.1, noise=0.1, writer=useful).rows(seeded(1), 400)
-    replies = [decide(service, listed_request(replaying(row, **PROMISES))) for row in unsure]
+    replies = service.decide_all(listed_request(replaying(row, **PROMISES)) for row in unsure)
     assert replies[-1]["answers"][0]["coverage"] == 0.9
     assert eventually(lambda: service.metric("drift_alarm", signal="confidence"))

@@ -113,8 +113,7 @@ def test_a_killed_job_starts_again_and_asks_for_nothing_twice(serve, upstream, m
 
 def test_it_waits_when_told_to_and_asks_in_the_shape_that_was_logged(serve, upstream, models):
     service = serve(log_state=True)
-    for row in ROWS:
-        service.post("/v1/decisions", json=listed_request(request_for(row, "old", reference=row["id"])))
+    service.decide_all(listed_request(request_for(row, "old", reference=row["id"])) for row in ROWS)
     service.label(labels_for(ROWS))
     calls = count()
 

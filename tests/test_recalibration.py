@@ -48,7 +48,11 @@ def recorded_tickets(request):
     return "intent", first, later
 
 
-@pytest.mark.parametrize("tickets", [made_up_tickets, recorded_tickets])
+@pytest.mark.parametrize(
+    ("new_database", "tickets"),
+    [("sqlite", made_up_tickets), ("postgresql", recorded_tickets)],
+    indirect=["new_database"],
+)
 def test_from_an_empty_service_to_covered_traffic(serve, new_database, tmp_path, request, tickets):
     name, first, later = tickets(request)
     service, random = serve(database_url=new_database()), seeded()

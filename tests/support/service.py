@@ -6,9 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from tempfile import NamedTemporaryFile
 
 import requests
@@ -135,8 +137,25 @@ class Service:
         return reply.json()
 
     def decide_all(self, requests_to_send):
-        with ThreadPoolExecutor(16) as threads:
-            return list(threads.map(self.decide, requests_to_send))
+        """With a bare client, since `requests` would take longer over each than the service does."""
+        headers = {"authorization": "Bearer caller-key", "content-type": "application/json"}
+        own = threading.local()
+        with ExitStack() as connections, ThreadPoolExecutor(16) as threads:
+
+            def connect():
+                own.connection = connections.enter_context(closing(HTTPConnection("127.0.0.1", self.port, timeout=180)))
+                return own.connection
+
+            def decide(request):
+                connection = getattr(own, "connection", None) or connect()
+                path = "/v1/decisions" if "input" in request else "/v1/systemone"
+                connection.request("POST", path, json.dumps(request).encode(), headers)
+                reply = connection.getresponse()
+                body = reply.read()
+                assert reply.status == 200, body
+                return json.loads(body)
+
+            return list(threads.map(decide, requests_to_send))
 
     def upload(self, calibration, query=""):
         content = calibration if isinstance(calibration, bytes) else json.dumps(calibration)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class World:
             {"criteria": criteria[self.kind]} if self.kind in criteria else {}
         )
 
-    @property
+    @cached_property
     def question(self):
         return read_question(self.asked, {})
 

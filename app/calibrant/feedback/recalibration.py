@@ -22,7 +22,6 @@ from calibrant.feedback.export import Weights
 from calibrant.feedback.job_records import Declined, Recalibration
 from calibrant.feedback.proposing import Situation, known_changes, propose
 from calibrant.feedback.randomness import without_skewed
-from calibrant.feedback.reasking import Reasking
 from calibrant.feedback.traffic import Traffic, recent_traffic
 from calibrant.fitting.grouping import ITEMS_FOR_QUESTION
 from calibrant.fitting.wordings import changing_wordings
@@ -129,6 +128,9 @@ def _reasked(log: _Log, model: str, days: float, means: Means) -> _Found:
     known = known_changes(logged, log.suspensions, log.active, list(check(logged, log.active)))
     is_current = since(logged, last_changes(counted(logged), known))
     weights.evidence = replace(logged, weight=logged.weight * is_current)
+
+    # Imported here, since its HTTP client would slow the start of every job.
+    from calibrant.feedback.reasking import Reasking
 
     reasking = Reasking(log.database, model, means.upstream, means.tell)
     evidence = reasking.evidence(log.window, weights, texts=bool(means.embedder))
