@@ -1,5 +1,6 @@
-"""Every route and command that reads the log, with 100,000 and a million decisions in it."""
+"""Every route and command that reads the log, with a million decisions in it."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
@@ -17,9 +18,19 @@ from tests.support.service import Service, eventually
 from tests.support.upstream import Upstream
 from tests.support.worlds import body_of, seeded
 
-SIZES = (100_000, 1_000_000)
+DECISIONS = 1_000_000
 _DISTINCT = 3000
-_PAGES = ("", "/report", "/calibrations", "/calibrations/2", "/decisions", "/decisions?language=xx", "/review")
+_PAGES = (
+    "",
+    "/report",
+    "/report?question=q0",
+    "/calibrations",
+    "/calibrations/2",
+    "/decisions",
+    "/decisions?language=xx",
+    "/decisions?show=contested",
+    "/labels",
+)
 
 
 def fill(service, size, request, worlds):
@@ -66,6 +77,27 @@ def beside_traffic(service, request, work):
     return f"{taken.result():.1f} s, p99 {1000 * np.quantile([each.result() for each in waits], 0.99):.0f} ms"
 
 
+def until_filled(service, path):
+    def is_filled():
+        page = service.get(f"/ui{path}")
+        page.raise_for_status()
+        return not re.search("fills in by itself|Counting", page.text)
+
+    return f"{1000 * seconds(lambda: eventually(is_filled)):,.0f} ms"
+
+
+def reviewing(service):
+    page = service.get("/ui/review").text
+    waits = []
+    for _ in range(30):
+        start = time.perf_counter()
+        stored = service.post(re.search(r'action="(/ui/review/[^"]+)', page)[1], data={"option": 0})
+        page = service.get(stored.headers["location"]).text
+        waits.append(1000 * (time.perf_counter() - start))
+        time.sleep(0.5)
+    return f"{np.median(waits):.0f} and {max(waits):.0f} ms"
+
+
 def measure(folder, size, url, empty_url):
     request, response, worlds = shape()
     found, file = {}, fitted_file(worlds)
@@ -88,9 +120,9 @@ def measure(folder, size, url, empty_url):
             eventually(lambda: service.metric("observed_coverage"))
             for path in ("/metrics", "/admin/decisions", "/admin/review-queue", "/admin/calibrations", "/admin/report"):
                 found[f"`GET {path}`"] = get(path)
-            found["Slowest dashboard page, first load"] = max(
-                (get(f"/ui{each}") for each in _PAGES), key=lambda text: (len(text), text)
-            )
+            for path in _PAGES:
+                found[f"`/ui{path}`, until it has its figures"] = until_filled(service, path)
+            found["From a label to the next ticket, median and worst of 30"] = reviewing(service)
             time.sleep(8)
             found["`report --html`"] = command("report", "--html", folder / "report.html", **settings)
             found["100,000 labels, beside traffic"] = beside_traffic(service, request, lambda: upload(whole, "b"))
@@ -111,8 +143,8 @@ def measure(folder, size, url, empty_url):
 
 def large_log(folder, postgres):
     columns = {}
-    for kind, size in (("SQLite", SIZES[0]), ("SQLite", SIZES[1]), ("PostgreSQL", SIZES[1])):
+    for kind in ("SQLite", "PostgreSQL"):
         urls = [postgres.new_database() if kind == "PostgreSQL" else None for _ in range(2)]
-        columns[f"{kind}, {size:,}"] = measure(folder, size, *urls)
+        columns[kind] = measure(folder, DECISIONS, *urls)
     first = next(iter(columns.values()))
     table(("", *columns), ((name, *(each[name] for each in columns.values())) for name in first))

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.large_log import SIZES, fill
+from benchmarks.large_log import DECISIONS, fill
 from benchmarks.rig import shape, table
 from benchmarks.serving import fitted_file, service_on
 from tests.support.service import Service, eventually
@@ -37,7 +37,7 @@ def measure(folder, url):
     with Upstream() as upstream:
         with service_on(folder, upstream.url, database_url=url) as first:
             first.upload(fitted_file(worlds))
-            earlier_labels, _ = fill(first, SIZES[-1], request, worlds)
+            earlier_labels, _ = fill(first, DECISIONS, request, worlds)
         settings = {"data_dir": first.data_dir, "database_url": url}
         with Service(upstream.url, workers=2, **settings) as one, Service(upstream.url, **settings) as other:
             one.post("/v1/labels?sampling=random", data=earlier_labels).raise_for_status()

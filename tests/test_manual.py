@@ -59,12 +59,17 @@ def test_every_setting_flag_route_note_metric_alert_and_package_is_in_the_manual
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (path, anchor)
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/api.md", "docs/fitting.md", "docs/labels.md", "docs/promises.md", "docs/reports.md", "docs/trust.md"]
+    "page",
+    [f"docs/{name}.md" for name in ("first-promise", "api", "fitting", "labels", "promises", "reports", "trust")],
 )
 def test_the_examples_run(serve, tmp_path, page):
     """Blocks marked `bash` run as they stand; those marked `sh` need what only the reader has."""
