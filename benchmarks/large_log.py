@@ -20,6 +20,7 @@ from tests.support.worlds import body_of, seeded
 
 DECISIONS = 1_000_000
 _DISTINCT = 3000
+_SETTLING_SECONDS = 20
 _PAGES = (
     "",
     "/report",
@@ -117,7 +118,8 @@ def measure(folder, size, url, empty_url):
                 assert service.post("/v1/labels?sampling=random", data=rows).json()["accepted"] >= 50_000
 
             upload(half, "a")
-            eventually(lambda: service.metric("observed_coverage"))
+            found["From the upload until the report is ready"] = until_filled(service, "/report")
+            time.sleep(_SETTLING_SECONDS)
             for path in ("/metrics", "/admin/decisions", "/admin/review-queue", "/admin/calibrations", "/admin/report"):
                 found[f"`GET {path}`"] = get(path)
             for path in _PAGES:

@@ -257,6 +257,7 @@ def test_a_long_logs_report_is_ready_before_anyone_asks_and_forgets_an_erased_ti
 
     assert eventually(kept) and eventually(lambda: kept() == [service.get("/admin/report").json()])
     assert "being measured" not in service.get("/ui/report").text
+    assert "q0 · " in service.get("/ui/report?question=q0").text
     service.cli("prune", "--reference", "secret")
     assert "private" not in str(kept())
 

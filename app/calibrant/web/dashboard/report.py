@@ -7,9 +7,8 @@ from fastapi import APIRouter, Request, Response
 from calibrant import offload
 from calibrant.reports.figures import Report
 from calibrant.store import labels, watches
-from calibrant.store.database import Database
-from calibrant.web.cache import Latest
-from calibrant.web.context import Parts, Service, Worker
+from calibrant.web.cache import PATIENCE_SECONDS
+from calibrant.web.context import Service, Worker
 from calibrant.web.dashboard.filters import read_form
 from calibrant.web.dashboard.frame import page
 from calibrant.web.queries import ReportQuery
@@ -24,16 +23,28 @@ class _Query(ReportQuery, frozen=True):
 @router.get("/report")
 def report(request: Request, service: Service, worker: Worker, group: str = "") -> Response:
     form = read_form(request, service, _Query)
-    found, working = _latest(worker, service.database, form.query) if form.query else Latest(None, working=False)
-    for field in ("language", "model"):
-        form.offer_too(field, (getattr(each, field) for each in found.groups) if found else ())
-    return page(request, "report", form.status, report=found, working=working, form=form, wanted=group)
-
-
-def _latest(worker: Parts, database: Database, query: ReportQuery) -> Latest[Report]:
-    version = labels.version(database)
+    query = form.query
+    version = labels.version(service.database)
     # The monitor keeps the whole report on a long log ready, for as long as it reads all of that log.
-    if query == _Query() and (kept := watches.load(database, [watches.REPORT]).get(watches.REPORT)):
-        return Latest(Report.model_validate_json(kept.readings), working=kept.state != str(version))
-    work = partial(offload.run, query.work(database), apart=labels.are_more_than(database, labels.READ_AT_A_GLANCE))
-    return worker.background.latest(query, version, work)
+    kept = watches.load(service.database, [watches.REPORT]).get(watches.REPORT)
+    whole = Report.model_validate_json(kept.readings) if kept else None
+    found, working = None, False
+    if kept and query == _Query():
+        found, working = whole, kept.state != str(version)
+    elif query:
+        is_long = labels.are_more_than(service.database, labels.READ_AT_A_GLANCE)
+        work = partial(offload.run, query.work(service.database), apart=is_long)
+        found, working = worker.background.latest(query, version, work, 0 if is_long else PATIENCE_SECONDS)
+    shown = found or whole
+    for field in ("language", "model"):
+        form.offer_too(field, (getattr(each, field) for each in shown.groups) if shown else ())
+    preview = _preview(whole, form.chosen) if whole and not found else None
+    return page(request, "report", form.status, report=found, preview=preview, working=working, form=form, wanted=group)
+
+
+def _preview(whole: Report, chosen: dict[str, str]) -> Report | None:
+    """Where the filters only pick among its groups, the whole report has their figures already."""
+    if not chosen.keys() <= {"question", "language", "model"}:
+        return None
+    groups = [each for each in whole.groups if all(getattr(each, name) == value for name, value in chosen.items())]
+    return whole.model_copy(update={"groups": groups}) if groups else None
