@@ -141,7 +141,7 @@ def _not_promised(level: NotPromised) -> list[str]:
 
 def _whole(whole: WholeDecisions) -> list[str]:
     return [
-        f"max_error {whole.level}" if whole.level else "as served",
+        f"max_error {whole.level}" if whole.level else "as served, before the audit",
         f"{whole.n:,}",
         percent(whole.share),
         percent(whole.any_error),
