@@ -243,7 +243,10 @@ def test_a_helpdesks_export_is_uploaded_with_a_choice_of_columns(serve, page, tm
 def test_a_long_logs_report_is_ready_before_anyone_asks_and_forgets_an_erased_ticket(serve):
     service = serve()
     many = {f"q{at}": {"type": "noul", "instructions": "Really?"} for at in range(100)}
-    for reference, questions in (*((str(at), many) for at in range(62)), ("secret", {"private": {"type": "noul", "instructions": "Privately?"}})):
+    for reference, questions in (
+        *((str(at), many) for at in range(62)),
+        ("secret", {"private": {"type": "noul", "instructions": "Privately?"}}),
+    ):
         reply = {"model": "m", "answers": {name: {"type": "noul", "noul": 0.8} for name in questions}}
         service.decide({"state": reference, "questions": questions, "x_reply": reply, "reference": reference})
     service.label([{"reference": str(at), "question": name, "label": "yes"} for at in range(62) for name in many])
