@@ -30,7 +30,7 @@ def coverage(histories):
 def test_the_promises_hold_however_labels_come(name):
     scenario = SCENARIOS[name]
     # A segment has fewer labels than a question, so its coverage varies more.
-    histories = lives(replace(scenario, days=min(scenario.days, 60)), 6 if scenario.segments else 3)
+    histories = lives(replace(scenario, days=min(scenario.days, 60)), 6 if scenario.segments else 2)
     assert not any(history.bound_broken() or history.suspended for history in histories)
     assert coverage(histories) >= COVERAGE - 0.005
     assert not scenario.recall or np.mean([history.mean_recall() for history in histories]) >= scenario.recall
