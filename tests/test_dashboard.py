@@ -239,6 +239,18 @@ def test_a_helpdesks_export_is_uploaded_with_a_choice_of_columns(serve, page, tm
         assert len(service.get("/admin/decisions").json()["decisions"][0]["labels"]) == stored
     expect(page.get_by_role("status")).to_contain_text("Row 6 (T-9): no such decision")
 
+    (other := tmp_path / "from-pandas.csv").write_text(",Ticket ID,Group\n0,T-1,yes\n1,T-2,no\n")
+    page.get_by_label("File of labels").set_input_files(other)
+    expect(page.get_by_label("ticket's id")).to_have_value("Ticket ID")
+    expect(page.locator("[name=question]")).to_have_value("")
+
+
+def test_sets_without_automation_are_not_called_no_promise(serve):
+    service = serve()
+    service.upload(calibrant.fit(WORLD.rows(seeded(), 55)).content)
+    service.decide_all(replaying(row, coverage=0.9, max_error=0.01) for row in WORLD.rows(seeded(1), 20))
+    assert "Some promises need more labels" in service.get("/ui").text
+
 
 def test_a_long_logs_report_is_ready_before_anyone_asks_and_forgets_an_erased_ticket(serve):
     service = serve()

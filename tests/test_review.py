@@ -60,7 +60,7 @@ def test_a_label_is_corrected_by_back_or_by_its_link_and_nothing_is_revealed_ear
     expect(page.get_by_role("status")).to_contain_text("you said Today, and the model said Can wait")
     page.get_by_role("link", name="Correct it").click()
     press(page, "3")
-    press(page, "n")
+    press(page, "x")
     expect(page.locator("h3")).to_have_text("Nothing to review")
     assert [label for _, _, label in labels(service, decision)] == ["technical", "2", "none of these"]
     page.get_by_role("link", name="See the decision").click()
@@ -79,7 +79,7 @@ def test_a_second_press_never_labels_a_ticket_unseen(service, page):
     page.get_by_role("button", name="1 a").click()
     page.clock.run_for(300)
     assert (labels(service, seen), labels(service, unseen)) == ([("review", "q", "a")], [])
-    press(page, "n")
+    press(page, "x")
     assert [each["label"] for each in service.get(f"/admin/decisions/{unseen}").json()["labels"]] == ["none of these"]
 
 
@@ -112,6 +112,17 @@ def test_two_reviewers_get_different_tickets_under_their_own_names(serve, browse
     assert service.get("/ui/decisions?show=contested").text.count('warn">contested') == 1
 
 
+def test_a_tickets_decisions_go_to_one_reviewer_and_reveal_nothing_until_the_last(service, page):
+    for _ in range(2):
+        ask(service, choice("a", "b"), reference="T-1")
+    sign_in(page, service, "/ui/review")
+    assert "another reviewer has them" in service.get("/ui/review").text
+    press(page, "1")
+    assert "the model said" not in page.get_by_role("status").inner_text()
+    press(page, "1")
+    expect(page.get_by_role("status")).to_contain_text("the model said")
+
+
 def test_a_page_that_is_out_of_date_replaces_no_label(service):
     decision = ask(service, choice("a", "b"))
     statuses = [
@@ -125,6 +136,8 @@ def test_a_page_that_is_out_of_date_replaces_no_label(service):
     [
         ({"type": "score", "criteria": list("12345")}, "3", "2", "3"),
         ({"type": "score", "criteria": ["5 stars", "4 stars", "3 stars"]}, "3", "2", "3 stars"),
+        ({"type": "score", "criteria": ["P0", "P1", "P2"]}, "2", "2", "P2"),
+        (choice("no", "yes"), "n", "no", "no"),
         (choice("10", "2", "other"), "2\n", "2", "2"),
         (
             choice("card_wrong_exchange_rate", "exchange_rate", *"abcdefghi"),

@@ -166,8 +166,8 @@ class Runtime(Collector):
 
     def _observe(self, watch_key: str) -> None:
         activation = self.active.now.activation
-        # With no calibration there is no promise to check, and only a long log's report to keep ready.
-        is_needed = activation.calibration_id or watch_key == watches.ALL_LABELS
+        # Before any calibration there is no promise to measure, and only a long log's report to keep ready.
+        is_needed = activation.id or watch_key == watches.ALL_LABELS
         if self._is_monitor and is_needed and observed.is_stale(self.database, activation, watch_key):
             # The newest are read here: a process of its own would take longer to start than they take to read.
             work = partial(observed.refresh, self.database, activation, watch_key)

@@ -61,7 +61,9 @@ def headline(
         advice = f"A first fit needs {ITEMS_FOR_QUESTION} tickets whose labels count, and has {counted}."
         return Headline("idle", "Collecting: nothing is promised yet", advice, "label")
     if calibration is None:
-        return Headline("idle", "Ready for a first calibration", "Enough labels count to fit one.", "recalibrate")
+        return Headline(
+            "idle", "Answers are raw, and ready to be calibrated", "Enough labels count for a fit.", "recalibrate"
+        )
     return _on_failure(groups) or _on_traffic(recent, groups) or _on_promises(groups)
 
 
@@ -82,12 +84,14 @@ def _on_failure(groups: list[GroupStatus]) -> Headline | None:
 
 
 def _on_traffic(recent: list[Served], groups: list[GroupStatus]) -> Headline | None:
-    notes = Counter(served.note for served in recent)
+    # An answer that got one promise and not another does not lack a promise.
+    partly = [each for each in recent if each.note == "level_not_fitted" and any(g.made for g in each.grants.values())]
+    notes = Counter(served.note for served in recent) - Counter(served.note for served in partly)
     missed = sum(notes[note] for note in _UNPROMISED)
-    if missed > _TOO_MANY_UNPROMISED * notes.total():
+    if missed > _TOO_MANY_UNPROMISED * len(recent):
         cause = max(_UNPROMISED, key=notes.__getitem__)
         advice = f"The usual such answer {NOTE_MEANINGS[cause]}. {_UNPROMISED[cause]}"
-        text = f"{missed / notes.total():.0%} of recent answers lack a promise"
+        text = f"{missed / len(recent):.0%} of recent answers lack a promise"
         return Headline("warn", text, advice, "levels" if cause in ("level_not_fitted", "needs_text") else "label")
     if changed := [each.name for each in groups if set(each.alarms) - {"ece"}]:
         advice = (
@@ -97,6 +101,10 @@ def _on_traffic(recent: list[Served], groups: list[GroupStatus]) -> Headline | N
     if skewed := [each.name for each in groups if each.alarms]:
         advice = f"Stated confidence in {_listed(skewed)} misses how often answers prove right. Recalibrate."
         return Headline("warn", "Probabilities are off", advice, "recalibrate")
+    if len(partly) > _TOO_MANY_UNPROMISED * len(recent):
+        share = f"{len(partly) / len(recent):.0%}"
+        advice = f"{share} of recent answers got only part of what they asked. Automation takes hundreds of labels."
+        return Headline("idle", "Some promises need more labels", advice, "levels")
     return None
 
 

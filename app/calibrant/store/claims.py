@@ -20,9 +20,14 @@ def claim(database: Database, reviewer: str, queue: Where) -> str | None:
         held = leases.holders(database, connection, _PREFIX)
         own = [decision for decision, holder in held.items() if holder == reviewer]
 
+        # A ticket's other decisions go with the one that is held.
+        with_others = sa.select(decisions.c.reference).where(database.among(decisions.c.id, held.keys() - own))
+        taken = list(filter(None, connection.scalars(with_others)))
+        is_free = decisions.c.reference.is_(None) | decisions.c.reference.not_in(taken)
+
         def newest(where: Where, limit: int) -> list[str]:
-            query = sa.select(decisions.c.id).where(*where.clauses(database)).order_by(decisions.c.id.desc())
-            return list(connection.scalars(query.limit(limit)))
+            query = sa.select(decisions.c.id).where(*where.clauses(database), is_free)
+            return list(connection.scalars(query.order_by(decisions.c.id.desc()).limit(limit)))
 
         in_hand = newest(replace(queue, ids=own), 1) if own else []
         candidates = in_hand or [each for each in newest(queue, len(held) + 1) if each not in held]

@@ -72,7 +72,12 @@ def widest_header(lines: Iterable[str]) -> Header | None:
     readings = [_as_header(line, number, each) for number, line in enumerate(top, 1) for each in _SEPARATORS]
     shapes = Counter((each.separator, len(each.names)) for each in readings if filled(each) > 1)
     usual = max(shapes, key=lambda shape: (shapes[shape], shape[1]), default=None)
-    return max((each for each in readings if (each.separator, len(each.names)) == usual), key=filled, default=None)
+    if usual is None:
+        return None
+    separator, _ = usual
+    fullest = max(filled(each) for each in readings if (each.separator, len(each.names)) == usual)
+    # A header may leave a column unnamed, as pandas does its index.
+    return next(each for each in readings if each.separator == separator and filled(each) >= max(fullest - 1, 2))
 
 
 def rows_below(header: Header, lines: Iterable[str], *, spaced: bool) -> Iterator[tuple[int, list[str]]]:

@@ -8,8 +8,8 @@ from calibrant.wire.labelled import NO_VERDICT, NONE_OF_THESE, OUTSIDE, read_lab
 from calibrant.wire.questions import Question
 
 _DIGITS = "123456789"
-_LEADING_NUMBER = re.compile(r"\W*(\d+)")
-_KEYS_BEYOND_OPTIONS = {OUTSIDE: "n", NO_VERDICT: "c"}
+_NUMBER = re.compile(r"\d+")
+_KEYS_BEYOND_OPTIONS = {OUTSIDE: "x", NO_VERDICT: "c"}
 
 
 class Choice(NamedTuple):
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
 
 def choices_for(question: Question) -> list[Choice]:
-    keys = _keys(question.titles)
+    keys = ["n", "y"] if question.titles == ("no", "yes") else _keys(question.titles)
     choices = [
         Choice(at, title, None if str(description).strip() == title else description, keys[at] if keys else "")
         for at, (title, description) in enumerate(zip(question.titles, question.descriptions, strict=True))
@@ -38,8 +38,8 @@ def choices_for(question: Question) -> list[Choice]:
 
 
 def _keys(titles: tuple[str, ...]) -> list[str]:
-    """An option that begins with a number has that for its key, or else no option has any."""
-    numbers = [match[1] for title in titles if (match := _LEADING_NUMBER.match(title))]
+    """An option with a number in it has that for its key, or else no option has any."""
+    numbers = [match[0] for title in titles if (match := _NUMBER.search(title))]
     if not numbers:
         return list(_DIGITS[: len(titles)]) if len(titles) <= len(_DIGITS) else []
     are_keys = len(set(numbers)) == len(titles) and all(

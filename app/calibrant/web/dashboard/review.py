@@ -26,12 +26,16 @@ _NAMELESS = "review"
 
 
 class _Task(NamedTuple):
-    """`place` is the answer's position among its decision's `stories`. `source` is the reviewer's."""
+    """`place` is the answer's position among its decision's `stories`. `source` is the reviewer's.
+
+    It `has_open_twin` while another decision about the same ticket awaits review.
+    """
 
     logged: Logged
     stories: list[Story]
     place: int
     source: str
+    has_open_twin: bool
 
     @property
     def story(self) -> Story:
@@ -49,7 +53,7 @@ class _Task(NamedTuple):
 
     @property
     def may_reveal(self) -> bool:
-        return self.given not in (None, NO_VERDICT)
+        return self.given not in (None, NO_VERDICT) and not self.has_open_twin
 
     @property
     def open_places(self) -> list[int]:
@@ -127,7 +131,10 @@ def _find(database: Database, visitor: Visitor, decision: str, place: int) -> _T
     for logged in Reader(database, states=True).page(Where(ids=[decision]), 1):
         stories = list(stories_of(logged))
         if logged.decision.audit and 0 <= place < len(stories):
-            return _Task(logged, stories, place, source_key(visitor.name or _NAMELESS))
+            reference = logged.decision.reference
+            twins = Reader(database).page(Where(reference=reference, awaiting_review=True), 2) if reference else []
+            has_open_twin = any(twin.decision.id != decision for twin in twins)
+            return _Task(logged, stories, place, source_key(visitor.name or _NAMELESS), has_open_twin)
     return None
 
 

@@ -19,6 +19,9 @@ function show(answer) {
 }
 
 file.addEventListener("change", async () => {
+  // What was chosen for one file must not be taken for the next one's.
+  for (const select of form.querySelectorAll("select")) select.value = "";
+  form.elements.is_random.checked = false;
   const answer = file.files.length && (await send("/ui/labels/columns"));
   if (!answer?.querySelector?.("#names")) return show(answer);
   result.replaceChildren();
