@@ -21,7 +21,7 @@ from calibrant.fitting.states import readable, with_near_copies_joined
 from calibrant.fitting.text import learn_text
 from calibrant.promises.arrays import Calibrated
 from calibrant.promises.asks import Ask
-from calibrant.promises.error import ErrorBound, ranking_of
+from calibrant.promises.error import ErrorBound, ranking_of, share_automated
 from calibrant.stats.arrays import Floats, Ints, positions_by
 from calibrant.stats.forecast import Prospect, forecast
 from calibrant.stats.metrics import Losses, ece
@@ -94,7 +94,7 @@ class FittedGroup:
         """The share of held-out answers that is automated at this error level."""
         ranked = self.cohorts[None].rankings.of(ErrorBound)
         cut = self.groups[None].promise(ErrorBound).offer(level).threshold
-        share = float(np.average(ranked.statistic >= cut, weights=ranked.weight))
+        share = share_automated(ranked, cut)
         return Prospect(1, share, share, share)
 
     def routed(self, blocks: Iterable[tuple[Block, Calibrated]]) -> Iterator[tuple[Block, Route, Calibrated]]:

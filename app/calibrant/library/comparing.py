@@ -91,7 +91,7 @@ def compare(
         requests = Requests(upstream, None, reask=False, any_labels=False, contested=True)
         asking = Asking(load(UpstreamSettings, upstream=upstream), requests, int(concurrency), passes_over=True)
         askable = field.askable(with_numbering(inputs, levels))
-        to_ask = put_to(rivals, askable, int(repeats), with_recorded=len(rivals) == 1)
+        to_ask = put_to(rivals, askable, int(repeats))
         names = [rival.name for rival in rivals]
         entrants = field.asked(with_answers_in(kept, to_ask, asking, afresh=not answers), names, int(repeats))
     elif models or repeats > 1 or len(questions) > 1:

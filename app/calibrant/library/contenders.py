@@ -55,14 +55,15 @@ def rivals_of(models: Sequence[str], wordings: Sequence[Questions]) -> list[Riva
     return rivals
 
 
-def put_to(rivals: list[Rival], rows: Iterable[Row], repeats: int, *, with_recorded: bool) -> Iterator[Row]:
+def put_to(rivals: list[Rival], rows: Iterable[Row], repeats: int) -> Iterator[Row]:
     """All askings of a row come together, so that a slow minute or a change of model falls on every rival alike."""
     unused = {rival.name for rival in rivals if rival.wording}
     for row in rows:
         if isinstance(row, TableRow) and not row.layout.is_worded:
             raise row.error("a table does not say how its question is worded; give that with --questions FILE")
         unused -= {rival.name for rival in rivals if rival.name in unused and _fields_for(rival, row)["targets"]}
-        if with_recorded and row.is_answered:
+        # A lone rival is measured against the answers that the rows came with.
+        if len(rivals) == 1 and row.is_answered:
             row.response(raw_only=True)
             recorded = row.fields | {"targets": _fields_for(rivals[0], row)["targets"]}
             yield RivalRow(recorded, row.origin, row.place, row.number, RECORDED, 0)

@@ -115,8 +115,7 @@ class ErrorBound(Promise):
         body["max_error"] = grant.promised
 
     def outlook(self, threshold: Threshold, held_out: Ranked, set_size: float | None) -> str:
-        automated = np.average(held_out.statistic >= threshold.value, weights=held_out.weight)
-        return f"{automated:.0%} automated"
+        return f"{share_automated(held_out, threshold.value):.0%} automated"
 
     def shortfall(self, level: float, held_out: Ranked) -> str:
         return "none automated"
@@ -124,6 +123,10 @@ class ErrorBound(Promise):
 
 def _confidence(answers: Calibrated) -> Floats:
     return pick(answers.probabilities, answers.top)
+
+
+def share_automated(answers: Ranked, cut: float | Floats) -> float:
+    return float(np.average(answers.statistic >= cut, weights=answers.weight))
 
 
 def ranking_of(answers: Ranked) -> Ranking:

@@ -9,37 +9,37 @@ from calibrant.reports.figures import Metrics, Report
 _LEAST_MISSING = 0.005
 
 
-class Notice(NamedTuple):
+class Caveat(NamedTuple):
     tone: Literal["warn", "idle"]
     text: str
 
 
-def notices_of(report: Report) -> Iterator[Notice]:
+def notices_of(report: Report) -> Iterator[Caveat]:
     if report.unserved:
         some = "any" if report.unserved == report.overall.n else f"{report.unserved:,}"
         remedy = "Check their model, wording and language against those that it was fitted on"
-        yield Notice(
+        yield Caveat(
             "warn", f"The calibration has no group for {some} of these answers, and promises them nothing. {remedy}."
         )
     if report.flattered:
         groups = ", ".join(report.flattered)
-        yield Notice(
+        yield Caveat(
             "warn",
             f"These seem to be the answers that {groups} was fitted on, so it looks too good. Try others.",
         )
-    yield from (Notice("warn", warning) for warning in report.warnings)
+    yield from (Caveat("warn", warning) for warning in report.warnings)
     if report.missing >= _LEAST_MISSING:
-        yield Notice(
+        yield Caveat(
             "warn", f"The labels of {report.missing:.1%} of this traffic are due and missing, which may flatter it."
         )
     if raw := report.uncalibrated:
-        yield Notice(
+        yield Caveat(
             "idle", f"{raw.n:,} labelled answers were served with no calibration, and stand apart: {_in_short(raw)}."
         )
     if other := report.other_labels:
-        yield Notice("idle", f"{other.n:,} labels do not count and stand apart: {_in_short(other)}.")
+        yield Caveat("idle", f"{other.n:,} labels do not count and stand apart: {_in_short(other)}.")
     if report.contested:
-        yield Notice("idle", f"{report.contested:,} answers are left out because their sources tie.")
+        yield Caveat("idle", f"{report.contested:,} answers are left out because their sources tie.")
 
 
 def _in_short(metrics: Metrics) -> str:
